@@ -1,0 +1,3 @@
+"""Tocsin: event-driven security detection."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,1 @@
+"""The services, and the same work in one process."""

@@ -1,0 +1,86 @@
+"""Commands for a deployment on Kafka and Redis."""
+
+import sys
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from tocsin.cli.options import Config, Files, load_settings
+from tocsin.errors import TocsinError
+
+
+class ServiceName(StrEnum):
+    ROUTER = "router"
+    NETWORK = "network"
+    NOTIFIER = "notifier"
+    ALL = "all"
+
+
+class Listing(StrEnum):
+    TABLE = "table"
+    FINDINGS = "findings"
+    INCIDENTS = "incidents"
+
+
+def run(name: Annotated[ServiceName, typer.Argument(help="The service.")], config: Config = None) -> None:
+    """Run a service, or all of them in one process, until SIGTERM."""
+    settings = load_settings(config)
+    from tocsin.apps.launch import launch
+
+    raise typer.Exit(launch(name, settings))
+
+
+def topics(config: Config = None) -> None:
+    """Create the Kafka topics that are missing, and list them all."""
+    settings = load_settings(config)
+    from tocsin.adapters.topics import Topics
+
+    with Topics(settings.kafka) as admin:
+        for topic in admin.ensure(list(admin.plan)).values():
+            print(f"{topic.name}  {topic.partitions} partitions")
+
+
+def send(
+    files: Files,
+    topic: Annotated[str | None, typer.Option(help="An existing raw topic. PREFIX.raw by default.")] = None,
+    config: Config = None,
+) -> None:
+    """Publish log files to Kafka unchanged, a record for each line or JSON object."""
+    from tocsin.apps.sender import Sender
+    from tocsin.cli.terminal import progress_bar
+    from tocsin.formats.files import LogFile
+
+    settings = load_settings(config)
+    logs = [LogFile(path, settings.input.max_record_bytes) for path in files]
+    sender = Sender(settings.kafka, topic)
+    try:
+        with progress_bar(logs) as update:
+            for log in logs:
+                for chunk in log.chunks():
+                    sender.send(log.name, chunk.records)
+                    update()
+    finally:
+        print(f"{sender.sent} records sent to {sender.topic}", file=sys.stderr)
+    if damaged := [log.damage for log in logs if log.damage]:
+        raise TocsinError("\n".join(damaged))
+
+
+def incidents(
+    output: Annotated[Listing, typer.Option("--output", "-o", help="All but the table are JSON Lines.")] = (
+        Listing.TABLE
+    ),
+    config: Config = None,
+) -> None:
+    """Show what the notifier has stored."""
+    from tocsin.adapters.sql import connect
+    from tocsin.cli.terminal import TABLE_ROWS, print_incidents, print_json_lines
+    from tocsin.incidents.store import IncidentStore
+
+    settings = load_settings(config)
+    store = IncidentStore(connect(settings.incidents, create=False), settings)
+    if output == Listing.TABLE:
+        print_incidents(*store.most_urgent(TABLE_ROWS))
+    else:
+        for page in store.findings() if output == Listing.FINDINGS else store.incidents():
+            print_json_lines(page)

@@ -1,0 +1,78 @@
+"""Commands that need no server."""
+
+import sys
+import tempfile
+import time
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tocsin.cli.options import Config, Files, Format, load_settings
+from tocsin.errors import TocsinError
+
+
+class Output(StrEnum):
+    TABLE = "table"
+    FINDINGS = "findings"
+    INCIDENTS = "incidents"
+    SCORES = "scores"
+
+
+OutputOption = Annotated[Output, typer.Option("--output", "-o", help="All but the table are JSON Lines.")]
+
+
+def scan(files: Files, output: OutputOption = Output.TABLE, input_format: Format = None, config: Config = None) -> None:
+    """Detect attacks in log files, taken in the order given."""
+    from tocsin.cli.reading import FileReading
+
+    settings = load_settings(config, input_format)
+    reading = FileReading(files, settings.input, explain_all=False)
+
+    from tocsin.apps.embedded import Scanner
+    from tocsin.cli.reports import report_for
+    from tocsin.methods.compiled import is_cached
+
+    if not is_cached():
+        reading.say("Compiling the detectors; later runs start at once.")
+    scanner, report = Scanner(settings), report_for(output, settings)
+    for batch in reading.batches(streams_output=output in (Output.FINDINGS, Output.SCORES)):
+        report.add(scanner.scan(batch))
+    if reading.is_usable:
+        report.finish(scanner.finish())
+    if scanner.evicted:
+        reading.say(f"{scanner.evicted:,} entities were evicted; state.max_entities sets how many are kept.")
+    reading.finish()
+
+
+def parse(files: Files, input_format: Format = None, config: Config = None) -> None:
+    """Print the events in log files as native JSON Lines, and say why any record gave none."""
+    from tocsin.cli.reading import FileReading
+    from tocsin.cli.terminal import print_json_lines
+    from tocsin.events import to_flows
+
+    reading = FileReading(files, load_settings(config, input_format).input, explain_all=True)
+    for batch in reading.batches(streams_output=True):
+        print_json_lines(to_flows(batch.events))
+    reading.finish()
+
+
+def demo(
+    output: OutputOption = Output.TABLE,
+    save: Annotated[Path | None, typer.Option(help="Keep the simulated log in this new file.")] = None,
+    config: Config = None,
+) -> None:
+    """Scan simulated traffic with planted attacks."""
+    from tocsin.training.simulation import office_log
+
+    print("Simulating four hours of an office's network, with planted attacks.", file=sys.stderr)
+    lines = office_log(start=(time.time() // 3600 - 4) * 3600)
+    with tempfile.TemporaryDirectory() as folder:
+        path = save or Path(folder, "simulated-conn.log")
+        try:
+            with path.open("xb") as file:
+                file.write(b"\n".join([*lines, b""]))
+        except OSError as error:
+            raise TocsinError(f"cannot write {path}: {error.strerror}") from None
+        scan([path], output, "zeek", config)

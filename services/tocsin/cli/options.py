@@ -1,0 +1,25 @@
+"""Arguments that several commands share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from tocsin.config import Settings
+
+Files = Annotated[list[Path], typer.Argument(help="Log files, plain or gzip; - is standard input.")]
+Config = Annotated[Path | None, typer.Option(help="A YAML file of settings. TOCSIN_* variables override it.")]
+Format = Annotated[
+    str | None,
+    typer.Option("--format", help="zeek, suricata, aws-vpc, native or a mapping's name. Recognised if not given."),
+]
+
+
+def load_settings(config: Path | None, input_format: str | None = None) -> "Settings":
+    from tocsin.config import Settings
+
+    settings = Settings.load(config)
+    if input_format:
+        return settings.model_copy(update={"input": settings.input.model_copy(update={"format": input_format})})
+    return settings

@@ -1,0 +1,87 @@
+"""Reading the user's files, and telling them what became of every record."""
+
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from tocsin.cli.terminal import progress_bar
+from tocsin.config import InputSettings
+from tocsin.errors import TocsinError
+from tocsin.events import Batch
+from tocsin.formats.batches import FileBatch, read_files
+from tocsin.formats.files import LogFile
+from tocsin.formats.outcomes import NoRecord
+
+REJECTS_SHOWN = 5
+
+
+@dataclass
+class _Account:
+    usable: bool = False
+    has_header: bool = False
+    first_fault: str | None = None
+
+    def fault(self, file: LogFile) -> str | None:
+        """Why nothing could be made of the file. A header with no rows is a quiet log, not a fault."""
+        if self.usable or (self.has_header and not self.first_fault):
+            return None
+        return f"no record of {file.name} could be read: {self.first_fault or 'it is empty'}"
+
+
+class FileReading:
+    def __init__(self, paths: Sequence[Path], settings: InputSettings, *, explain_all: bool) -> None:
+        self._files = [LogFile(path, settings.max_record_bytes) for path in paths]
+        self._batches = read_files(self._files, settings)
+        self._explain_all = explain_all
+        self._accounts: defaultdict[LogFile, _Account] = defaultdict(_Account)
+        self._counts: Counter[str] = Counter()
+
+    def say(self, message: str) -> None:
+        print(message, file=sys.stderr)
+
+    def batches(self, *, streams_output: bool) -> Iterator[Batch]:
+        # Output that scrolls on the same terminal would tear the bar.
+        with progress_bar(self._files, wanted=not (streams_output and sys.stdout.isatty())) as update:
+            for part in self._batches:
+                self._count(part)
+                yield part.batch
+                update()
+
+    def _count(self, part: FileBatch) -> None:
+        account = self._accounts[part.file]
+        account.usable |= len(part.batch.events) > 0
+        account.has_header |= part.has_header
+        self._counts.update(accepted=len(part.batch.events), clamped=part.clamped)
+        for line, skip in part.skips:
+            outcome = "rejected" if skip.rejected else "ignored"
+            self._counts[outcome] += 1
+            if skip.rejected:
+                account.first_fault = account.first_fault or f"line {line}: {skip.cause}"
+            elif not isinstance(skip.cause, NoRecord):
+                account.usable = True
+            if self._explain_all or (skip.rejected and self._counts[outcome] <= REJECTS_SHOWN):
+                self.say(f"{part.file.name} line {line}: {outcome}: {skip.cause}")
+
+    @property
+    def is_usable(self) -> bool:
+        return any(self._accounts[file].fault(file) is None for file in self._files)
+
+    def finish(self) -> None:
+        """Print the counts. Raises TocsinError if no file was usable, or one could not be read to its end."""
+        accepted, ignored, rejected = (self._counts[name] for name in ("accepted", "ignored", "rejected"))
+        if rejected > REJECTS_SHOWN and not self._explain_all:
+            self.say(f"{rejected - REJECTS_SHOWN:,} more were rejected; `tocsin parse` explains each.")
+        if clamped := self._counts["clamped"]:
+            self.say(f"{clamped:,} events were dated in the future, and were given the present time.")
+        self.say(
+            f"{accepted + ignored + rejected} records read: "
+            f"{accepted} accepted, {ignored} ignored, {rejected} rejected"
+        )
+        damaged = [file.damage for file in self._files if file.damage]
+        unusable = [fault for file in self._files if not file.damage and (fault := self._accounts[file].fault(file))]
+        if damaged or not self.is_usable:
+            raise TocsinError("\n".join(damaged + unusable))
+        for fault in unusable:
+            self.say(f"warning: {fault}")

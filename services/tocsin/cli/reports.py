@@ -1,0 +1,90 @@
+"""The forms of `tocsin scan`'s output."""
+
+from collections.abc import Iterable
+from datetime import timedelta
+from typing import Protocol
+
+import msgspec
+
+from tocsin.apps.embedded import Scanned
+from tocsin.cli.terminal import TABLE_ROWS, print_incidents, print_json_lines
+from tocsin.config import Settings
+from tocsin.findings import Finding
+from tocsin.incidents.grouping import Incident, OpenIncidents, urgency
+
+
+class Report(Protocol):
+    def add(self, scanned: Scanned) -> None: ...
+
+    def finish(self, findings: list[Finding]) -> None: ...
+
+
+class _Findings:
+    def add(self, scanned: Scanned) -> None:
+        print_json_lines(scanned.findings)
+
+    def finish(self, findings: list[Finding]) -> None:
+        print_json_lines(findings)
+
+
+class _ScoreLine(msgspec.Struct, gc=False):
+    index: int
+    flagged: bool
+    scores: dict[str, float]
+
+
+class _Scores:
+    def __init__(self) -> None:
+        self._count = 0
+
+    def add(self, scanned: Scanned) -> None:
+        scores: list[dict[str, float]] = [{} for _ in range(len(scanned.flagged))]
+        for name, values in scanned.scores.items():
+            for line, value in zip(scores, values.astype(float).round(6).tolist(), strict=True):
+                line[name] = value
+        indexes = range(self._count, self._count + len(scores))
+        print_json_lines(list(map(_ScoreLine, indexes, scanned.flagged.tolist(), scores)))
+        self._count += len(scores)
+
+    def finish(self, findings: list[Finding]) -> None:
+        pass
+
+
+class _Incidents:
+    def __init__(self, settings: Settings) -> None:
+        self._open = OpenIncidents(timedelta(seconds=settings.incidents.gap_seconds))
+
+    def add(self, scanned: Scanned) -> None:
+        self._group(scanned.findings)
+
+    def finish(self, findings: list[Finding]) -> None:
+        self._group(findings)
+        self._close(self._open)
+
+    def _group(self, findings: list[Finding]) -> None:
+        self._close([closed for finding in findings for closed in self._open.add(finding)])
+
+    def _close(self, incidents: Iterable[Incident]) -> None:
+        print_json_lines(list(incidents))
+
+
+class _Table(_Incidents):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self._shown: list[Incident] = []
+        self._total = 0
+
+    def finish(self, findings: list[Finding]) -> None:
+        super().finish(findings)
+        print_incidents(self._shown, self._total)
+
+    def _close(self, incidents: Iterable[Incident]) -> None:
+        if closed := list(incidents):
+            self._total += len(closed)
+            self._shown = sorted(self._shown + closed, key=urgency)[:TABLE_ROWS]
+
+
+def report_for(output: str, settings: Settings) -> Report:
+    if output in ("table", "incidents"):
+        return _Table(settings) if output == "table" else _Incidents(settings)
+    return _Findings() if output == "findings" else _Scores()

@@ -1,0 +1,71 @@
+"""Writing to the user's terminal, or to the pipe in its place."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from tocsin.formats.files import LogFile
+
+if TYPE_CHECKING:
+    from tocsin.incidents.grouping import Incident
+
+TABLE_ROWS = 100
+
+_encoder = msgspec.json.Encoder()
+_STYLES = {"info": "dim", "low": "cyan", "medium": "yellow", "high": "bold red", "critical": "bold white on red"}
+
+
+def print_json_lines(items: Sequence[Any]) -> None:
+    if items:
+        sys.stdout.buffer.write(_encoder.encode_lines(items))
+        sys.stdout.buffer.flush()
+
+
+@contextmanager
+def progress_bar(files: Sequence[LogFile], *, wanted: bool = True) -> Iterator[Callable[[], None]]:
+    """Gives a function that brings the bar up to date. There is a bar only on a terminal."""
+    if not (wanted and sys.stderr.isatty()):
+        yield lambda: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    total = None if any(file.size is None for file in files) else sum(file.size or 0 for file in files)
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as progress:
+        task = progress.add_task("Reading", total=total)
+        yield lambda: progress.update(task, completed=sum(file.position for file in files))
+
+
+def print_incidents(incidents: Sequence["Incident"], total: int) -> None:
+    """Text from events goes in as `Text`, so that it is never read as markup."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    console = Console(width=None if sys.stdout.isatty() else 170, highlight=False)
+    if not total:
+        console.print("No incidents.")
+        return
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, leading=console.width < 140)
+    table.add_column("Severity", no_wrap=True)
+    table.add_column("Seen (UTC)", no_wrap=True)
+    table.add_column("Subject", overflow="fold")
+    table.add_column("Rules", no_wrap=True)
+    table.add_column("Summary", overflow="fold", ratio=1)
+    for incident in incidents:
+        seen = dict.fromkeys(f"{time:%Y-%m-%d %H:%M}" for time in (incident.first_seen, incident.last_seen))
+        count = f" ({incident.findings} findings)" if incident.findings > 1 else ""
+        table.add_row(
+            Text(incident.severity, _STYLES[incident.severity]),
+            "\n".join(seen),
+            Text(incident.subject.partition(":")[2]),
+            Text("\n".join(incident.rules)),
+            Text(incident.summary + count),
+        )
+    console.print(table)
+    if total > len(incidents):
+        console.print(f"\n{total - len(incidents):,} lesser incidents are left out; --output incidents prints all.")

@@ -1,0 +1,1 @@
+"""Detectors: events in, findings out, with no I/O and no clock."""

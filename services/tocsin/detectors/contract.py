@@ -1,0 +1,89 @@
+"""What every detector promises.
+
+For a fixed model, findings and state depend only on the order of events and ticks: never on where batches
+are cut, nor on whether state was saved and restored between them. `tests/contract` checks each view.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tocsin.config import Settings
+from tocsin.events import Batch, Rows
+from tocsin.findings import Finding
+
+
+@dataclass(frozen=True)
+class Observation:
+    features: Rows
+    """A row for each event, of named float32 fields, as things stood just after that event."""
+    evicted: int
+    late: int
+    notes: Any = None
+    """Whatever else `observe` passes to `decide`."""
+
+
+@dataclass(frozen=True)
+class Scores:
+    values: NDArray[np.float32]
+    threshold: float
+    model: str
+    usual: Mapping[str, tuple[float, float]]
+    """The range of each feature in the benign part of the training data."""
+
+
+@dataclass(frozen=True)
+class Decision:
+    findings: list[Finding]
+    flagged: NDArray[np.bool_]
+    """Whether each event counts as evidence of an attack, before any cooldown."""
+
+
+@dataclass(frozen=True)
+class Changes:
+    """Removals apply first. To a store, keys and states are opaque bytes."""
+
+    removed: list[bytes]
+    keys: list[bytes]
+    states: list[bytes]
+
+
+class Detector(Protocol):
+    """The state and rules of one partition of one view."""
+
+    def observe(self, events: Rows) -> Observation:
+        """Fold events into state, in order. The model's output never feeds back into this."""
+
+    def decide(self, batch: Batch, observation: Observation, scores: Scores | None) -> Decision:
+        """Apply rules and cooldowns to the batch that was just observed."""
+
+    def advance(self, time: float) -> list[Finding]:
+        """Every source has reached this event time: let what is older time out."""
+
+    def changes(self) -> Changes:
+        """The entities that changed since the last call."""
+
+    def restore(self, states: Sequence[bytes]) -> None:
+        """Take back states from `changes`. Raises TocsinError for a version that it does not know."""
+
+    def __len__(self) -> int:
+        """The number of entities held."""
+
+
+@dataclass(frozen=True)
+class View:
+    """One way of keying a stream."""
+
+    stream: str
+    name: str
+    dtype: np.dtype[Any]
+    key_hashes: Callable[[Rows], NDArray[np.uint64]]
+    """Equal for all events of one entity, so that they reach one partition."""
+    detector: Callable[[Settings, int], Detector]
+    """Makes a detector that holds at most so many entities."""
+    features: np.dtype[Any]
+    model: str | None = None
+    """The bundle that scores its features, which is also the name of the score."""

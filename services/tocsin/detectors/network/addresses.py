@@ -1,0 +1,70 @@
+"""Which addresses are the user's own, and which count as one entity."""
+
+from collections.abc import Sequence
+from ipaddress import IPv4Network, IPv6Network
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tocsin.events import Rows, address_halves, address_text
+from tocsin.methods.compiled import compiled
+from tocsin.methods.hashing import hash_pair
+
+_RANGE = np.dtype([("first", "<u8", (2,)), ("last", "<u8", (2,))])
+
+
+def ranges(networks: Sequence[IPv4Network | IPv6Network]) -> Rows:
+    bounds = [(address_halves(net.network_address), address_halves(net.broadcast_address)) for net in networks]
+    return np.array(bounds, _RANGE)
+
+
+@compiled
+def is_inside(address: Any, home: Rows) -> bool:
+    halves = address[0], address[1]
+    for net in home:  # noqa: SIM110 (numba has no generator expressions)
+        if (net.first[0], net.first[1]) <= halves and halves <= (net.last[0], net.last[1]):
+            return True
+    return False
+
+
+@compiled
+def is_group(address: Any) -> bool:
+    """Multicast and broadcast addresses, from which no answer is due."""
+    if address[0]:
+        return bool(address[0] >> np.uint64(56) == 0xFF)
+    return bool((address[1] >> np.uint64(24)) & np.uint64(0xFF) >= 224)
+
+
+@compiled
+def source_keys(flows: Rows, home: Rows) -> NDArray[np.uint64]:
+    """An outsider can pick any address of its IPv6 /64, so the /64 is the entity. At home it is a whole LAN."""
+    keys = np.empty((len(flows), 2), np.uint64)
+    for event in range(len(flows)):
+        address = flows[event].src_ip
+        keys[event, 0] = address[0]
+        keys[event, 1] = np.uint64(0) if address[0] and not is_inside(address, home) else address[1]
+    return keys
+
+
+def source_name(address: Any, inside: bool) -> str:
+    high, low = address
+    return f"{address_text(high, 0)}/64" if high and not inside else address_text(high, low)
+
+
+@compiled
+def source_hashes(flows: Rows) -> NDArray[np.uint64]:
+    """By /64 even at home, so that a change of the home networks moves no entity to another partition."""
+    hashes = np.empty(len(flows), np.uint64)
+    for event in range(len(flows)):
+        address = flows[event].src_ip
+        hashes[event] = hash_pair(address[0], np.uint64(0) if address[0] else address[1])
+    return hashes
+
+
+@compiled
+def target_hashes(flows: Rows) -> NDArray[np.uint64]:
+    hashes = np.empty(len(flows), np.uint64)
+    for event in range(len(flows)):
+        hashes[event] = hash_pair(flows[event].dst_ip[0], flows[event].dst_ip[1])
+    return hashes

@@ -1,0 +1,139 @@
+"""What the two views of the network share: their table of addresses, and how a trigger becomes a finding."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tocsin.config import Settings
+from tocsin.detectors.contract import Changes
+from tocsin.detectors.entities import Entities
+from tocsin.detectors.network import addresses
+from tocsin.detectors.network.evidence import TRACE, TRAIL_LENGTH, cite
+from tocsin.events import Batch, Flow, Rows, to_flows
+from tocsin.findings import Evidence, Finding, Reason, Severity, finding_id
+
+# For each event, as bits: the rules whose condition it meets, and those of them that were not cooling down.
+OUTCOME = np.dtype([("tripped", "u1"), ("fired", "u1")])
+
+
+@dataclass(frozen=True)
+class Trigger:
+    """An event at which rules fired."""
+
+    position: int
+    fired: int
+    flow: Flow
+    features: dict[str, float]
+    source: str
+    """The flow's source as an entity."""
+    from_inside: bool
+    to_inside: bool
+    cited: Evidence
+    trail: list[tuple[int, Evidence]]
+    """Earlier flows of the entity, each with the rules for which it is evidence."""
+
+    @property
+    def target(self) -> str:
+        """The flow's target with its port, for a sentence."""
+        return self.flow.dst_ip if self.flow.dst_port is None else f"{self.flow.dst_ip} port {self.flow.dst_port}"
+
+    def earlier(self, rule: int, window: float) -> list[Evidence]:
+        time = self.cited.event.time
+        return [
+            evidence
+            for rules, evidence in self.trail
+            if rules & rule and abs((time - evidence.event.time).total_seconds()) <= window
+        ]
+
+    def finding(
+        self,
+        rule: str,
+        *,
+        entities: dict[str, str],
+        severity: Severity,
+        confidence: float,
+        summary: str,
+        reasons: list[Reason],
+        earlier: list[Evidence],
+        technique: str | None,
+        model: str | None = None,
+    ) -> Finding:
+        """`entities` begins with the one whose rule this is."""
+        # What an outsider does matters for the host that it was done to, not for the outsider.
+        about_target = "ip" not in entities or ("target_ip" in entities and not self.from_inside)
+        return Finding(
+            id=finding_id(rule, next(iter(entities.values())), self.flow),
+            time=self.cited.event.time,
+            stream="network",
+            rule=rule,
+            severity=severity,
+            confidence=round(confidence, 2),
+            entities=entities,
+            subject="target_ip" if about_target else "ip",
+            summary=summary,
+            reasons=reasons,
+            evidence=[*earlier, self.cited],
+            technique=technique,
+            model=model,
+        )
+
+
+class NetworkDetector:
+    def __init__(self, settings: Settings, entities: Entities) -> None:
+        self._settings = settings.network
+        self._idle_seconds = settings.state.idle_seconds
+        self._home = addresses.ranges(settings.network.home_networks)
+        self._entities = entities
+        self._facts, self._alarms = entities.parts
+
+    def advance(self, time: float) -> list[Finding]:
+        self._entities.forget(unseen_since=time - self._idle_seconds)
+        return []
+
+    def changes(self) -> Changes:
+        return self._entities.changes()
+
+    def restore(self, states: Sequence[bytes]) -> None:
+        self._entities.restore(states)
+
+    def __len__(self) -> int:
+        return len(self._entities)
+
+    def _triggers(self, batch: Batch, features: Rows, outcomes: Rows, trails: Rows) -> Iterator[Trigger]:
+        positions = np.flatnonzero(outcomes["fired"])
+        if not len(positions):
+            return
+        rows = batch.events.take(positions)
+        stamps = rows[["source", "offset", "index", "src_ip", "dst_ip"]].tolist()
+        for position, flow, stamp in zip(positions.tolist(), to_flows(rows), stamps, strict=True):
+            source, offset, index, src_ip, dst_ip = stamp
+            from_inside = addresses.is_inside(src_ip, self._home)
+            trail = zip(trails[position]["rules"].tolist(), trails[position].tolist(), strict=True)
+            yield Trigger(
+                position=position,
+                fired=int(outcomes["fired"][position]),
+                flow=flow,
+                features=dict(zip(features.dtype.names or (), features[position].item(), strict=True)),
+                source=addresses.source_name(src_ip.tolist(), from_inside),
+                from_inside=from_inside,
+                to_inside=addresses.is_inside(dst_ip, self._home),
+                cited=Evidence(flow, batch.sources[source].origin(offset, index)),
+                trail=[(rules, cite(trace, batch.sources)) for rules, trace in trail if rules],
+            )
+
+
+def blank_outcomes(count: int) -> tuple[Rows, Rows]:
+    """Room for each event's outcome and, should it fire, its entity's trail."""
+    return np.zeros(count, OUTCOME), np.empty((count, TRAIL_LENGTH), TRACE)
+
+
+def enabled_rules(rules: dict[int, Any]) -> int:
+    return sum(bit for bit, rule in rules.items() if rule.enabled)
+
+
+def span(seconds: int) -> str:
+    """A length of time, for a sentence."""
+    size, unit = next(unit for unit in ((3600, "hour"), (60, "minute"), (1, "second")) if seconds % unit[0] == 0)
+    return f"{seconds // size} {unit}{'' if seconds == size else 's'}"

@@ -1,0 +1,1 @@
+"""The path from events to findings, whether they come from files or from Kafka."""

@@ -1,0 +1,20 @@
+"""Observe, score, decide: the one path that every event takes through a detector."""
+
+from dataclasses import dataclass
+
+from tocsin.detectors.contract import Decision, Detector, Observation, Scores
+from tocsin.engine.bundles import Bundle
+from tocsin.events import Batch
+
+
+@dataclass(frozen=True)
+class Result:
+    observation: Observation
+    scores: Scores | None
+    decision: Decision
+
+
+def detect(detector: Detector, bundle: Bundle | None, batch: Batch) -> Result:
+    observation = detector.observe(batch.events)
+    scores = bundle.score(observation.features) if bundle else None
+    return Result(observation, scores, detector.decide(batch, observation, scores))

@@ -1,0 +1,1 @@
+"""Readers: records in the formats that users already have become events."""

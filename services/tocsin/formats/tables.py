@@ -1,0 +1,213 @@
+"""Rows of separated values, and the headers that give them meaning."""
+
+import csv
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import tzinfo
+from functools import cached_property
+from typing import Any
+
+import msgspec
+
+from tocsin.errors import TocsinError
+from tocsin.formats.outcomes import HeaderMissing, Ignored, NoRecord, Rejected
+from tocsin.formats.shapes import Decode, Format, Shape
+
+SEPARATORS = "\t,;| "
+MAX_HEADERS = 1024
+MAX_COLUMNS = 512
+
+_DIRECTIVE = re.compile(r"#(fields|unset_field)(\W)(.*)")
+
+
+class Header(msgspec.Struct, frozen=True):
+    """What a header line said. The router stores these, since a topic carries each only once."""
+
+    sender: str
+    separator: str
+    columns: tuple[str, ...]
+    unset: str | None = None
+
+    @property
+    def slot(self) -> tuple[str, int]:
+        """A sender may mix several logs; a later header replaces only the one of its width."""
+        return self.sender, len(self.columns)
+
+
+def _column_key(name: str) -> str:
+    return re.sub(r"[\s._-]+", "_", name.strip(" \"'\ufeff").lower())
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    if separator in "\t " or '"' not in line:
+        return line.split(separator)
+    try:
+        return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    except csv.Error:
+        return line.split(separator)
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """How to read the rows under one header."""
+
+    separator: str
+    width: int
+    unset: str
+    shape: Shape | None
+    positions: tuple[int | None, ...] = ()
+    """The column of each field of the shape."""
+    ignored: str | None = None
+    """Without a shape, why the rows are ignored."""
+
+    def fits(self, line: str) -> bool:
+        cells = _cells(line, self.separator)
+        return len(cells) >= self.width and not "".join(cells[self.width :]).strip()
+
+    def read(self, line: str, zone: tzinfo | None) -> Any:
+        if self.shape is None:
+            raise Ignored(self.ignored)
+        cells = [cell.strip().strip('"') for cell in _cells(line, self.separator)]
+        values = [None if at is None or cells[at] == self.unset else cells[at] for at in self.positions]
+        return self.shape.read(values, zone)
+
+    @cached_property
+    def decoder(self) -> Decode | None:
+        """Reads what `as_arrays` gives."""
+        return self.shape.row_decoder(self.positions, self.width) if self.shape else None
+
+    def line_decoder(self, line: bytes) -> Any:
+        """The fast way for one row alone."""
+        assert self.decoder
+        return self.decoder(self.as_arrays([line.rstrip(b"\r\n")])[0])
+
+    def as_arrays(self, rows: Sequence[bytes]) -> list[bytes]:
+        """Rewrite rows as JSON arrays of strings, so that msgspec can split, convert and check the cells."""
+        text = b'["%b"]' % b'"]\xff["'.join(rows)  # No UTF-8 text holds the byte 0xFF.
+        if b"\\" in text or text.count(b'"') != 2 * len(rows):
+            # A row with quotes or escapes is blanked, which leaves it to the careful way.
+            return self.as_arrays([b"" if b'"' in row or b"\\" in row else row for row in rows])
+        text = text.replace(self.separator.encode(), b'","')
+        return text.replace(b'"%b"' % self.unset.encode(), b"null").split(b"\xff")
+
+
+class Tables:
+    """The headers seen in one file or topic. A row takes the first layout that fits it, from:
+
+    1. a header of its own sender,
+    2. the `input.columns` setting,
+    3. a header of another sender, latest first,
+    4. a format's default layout.
+    """
+
+    def __init__(self, formats: Sequence[Format], columns: Sequence[str]) -> None:
+        self._formats = formats
+        self._learned: dict[tuple[str, int], tuple[Header, Layout]] = {}
+        self._layouts: dict[tuple[Any, ...], Layout | None] = {}
+        self._unset: tuple[str, str] | None = None
+        self._configured: list[Layout] = []
+        self._ambiguous: set[int] = set()
+        self.new_headers: list[Header] = []
+        if columns:
+            layouts = [self._layout(separator, tuple(columns)) for separator in SEPARATORS]
+            self._configured = [layout for layout in layouts if layout and layout.shape]
+            if not self._configured:
+                raise TocsinError("input.columns must name a flow's time, both addresses and protocol")
+
+    def learn(self, header: Header) -> bool:
+        """Returns whether the header is news."""
+        known, _ = self._learned.pop(header.slot, (None, None))
+        layout = self._layout(header.separator, header.columns, header.unset) or Layout(
+            header.separator, len(header.columns), "", None, ignored="its header names no flow's columns"
+        )
+        self._learned[header.slot] = header, layout
+        if len(self._learned) > MAX_HEADERS:
+            del self._learned[next(iter(self._learned))]
+        layouts = [*self._configured, *(layout for _, layout in self._learned.values())]
+        if len({other.positions for other in layouts if other.width == layout.width}) > 1:
+            self._ambiguous.add(layout.width)
+        else:
+            self._ambiguous.discard(layout.width)
+        return header != known
+
+    def is_sole(self, layout: Layout) -> bool:
+        """Whether every row of this width has this layout, whoever sent it."""
+        return layout.width not in self._ambiguous
+
+    def find(self, line: str, sender: str) -> Layout:
+        """The layout of a row. For a header, this learns it and raises `NoRecord`."""
+        if line.startswith("#"):
+            self._read_directive(line, sender)
+        if not any(map(str.isdigit, line[:1])):
+            self._read_header(line, sender)
+        learned = list(reversed(self._learned.values()))
+        own = [layout for header, layout in learned if header.sender == sender]
+        for layout in dict.fromkeys([*own, *self._configured, *(layout for _, layout in learned)]):
+            if layout.fits(line):
+                return layout
+        for layout in own:
+            if (width := len(_cells(line, layout.separator))) > 1:
+                raise Rejected(f"the row has {width} columns, but its header names {layout.width}")
+        return self._default_layout(line)
+
+    def _default_layout(self, line: str) -> Layout:
+        for family in self._formats:
+            usual = family.usual_columns(line)
+            if usual and (layout := self._layout(usual[0], tuple(usual[1]))) and layout.fits(line):
+                return layout
+        if max(map(line.count, SEPARATORS.strip(" "))) >= 3:
+            raise HeaderMissing(
+                "no header names this row's columns as a flow's (time, src_ip, dst_ip, protocol, or Zeek's "
+                "or AWS's names); add one, or set input.columns"
+            )
+        raise Rejected(f"the line is in none of the formats {', '.join(f.name for f in self._formats)}")
+
+    def _read_directive(self, line: str, sender: str) -> None:
+        name, separator, value = match.groups() if (match := _DIRECTIVE.fullmatch(line)) else ("", "", "")
+        if name == "unset_field":
+            self._unset = sender, value
+        elif name == "fields":
+            unset = self._unset[1] if self._unset and self._unset[0] == sender else None
+            self._accept(Header(sender, separator, tuple(value.rstrip().split(separator)), unset))
+        self._read_header(line.lstrip("# "), sender)
+        raise NoRecord("a comment or header line")
+
+    def _read_header(self, line: str, sender: str) -> None:
+        for separator in SEPARATORS:
+            columns = tuple(_cells(line.rstrip(separator), separator))
+            names_only = not any(column[:1].isdigit() for column in columns)
+            if len(columns) >= 4 and names_only and self._layout(separator, columns):
+                self._accept(Header(sender, separator, tuple(_cells(line, separator))))
+
+    def _accept(self, header: Header) -> None:
+        if len(header.columns) > MAX_COLUMNS:
+            raise Rejected(f"the header names {len(header.columns)} columns, but the limit is {MAX_COLUMNS}")
+        if self.learn(header):
+            self.new_headers.append(header)
+        raise NoRecord("a comment or header line")
+
+    def _layout(self, separator: str, columns: tuple[str, ...], unset: str | None = None) -> Layout | None:
+        key = separator, columns, unset
+        if key not in self._layouts:
+            if len(self._layouts) >= MAX_HEADERS:
+                self._layouts.clear()
+            self._layouts[key] = self._match(separator, [_column_key(name) for name in columns], unset)
+        return self._layouts[key]
+
+    def _match(self, separator: str, keys: list[str], unset: str | None) -> Layout | None:
+        if len(keys) > MAX_COLUMNS:
+            return None
+        for family in self._formats:
+            if reason := family.other_table(keys):
+                return Layout(separator, len(keys), family.unset, None, ignored=reason)
+            if family.table is None:
+                continue
+            names = {field.name: _column_key(field.path[0]) for field in family.table.fields}
+            if {names[name] for name in ("time", "src_ip", "dst_ip", "protocol")} <= set(keys):
+                if twice := [name for name in names.values() if keys.count(name) > 1]:
+                    raise Rejected(f"the header names {twice[0]} twice; remove one of the columns")
+                positions = tuple(keys.index(name) if name in keys else None for name in names.values())
+                empty = family.unset if unset is None else unset
+                return Layout(separator, len(keys), empty, family.table, positions)
+        return None

@@ -1,0 +1,1 @@
+"""Incidents: findings gathered into units of work for an analyst."""

@@ -1,0 +1,1 @@
+"""Pure algorithms, with no knowledge of streams or servers."""

@@ -1,0 +1,42 @@
+"""Compiling functions with numba, and keeping the result between runs."""
+
+import hashlib
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def _cache_directory() -> Path:
+    # numba notices a change only in a function's own file, not in the functions and dtypes that it uses
+    # from others. A folder for each state of the source keeps stale code from running.
+    package = Path(__file__).parent.parent
+    digest = hashlib.sha256((package / "events.py").read_bytes())
+    for path in sorted(package.glob("*/**/*.py")):
+        if b"tocsin.methods.compiled" in (source := path.read_bytes()):
+            digest.update(source)
+    caches = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111 (never raises)
+    return Path(os.environ.get("NUMBA_CACHE_DIR") or Path(caches, "tocsin"), digest.hexdigest()[:16])
+
+
+CACHE_DIRECTORY = _cache_directory()
+
+
+def compiled(function: Function) -> Function:
+    """Compile at the first call. With no writable folder to keep the code in, compile in every run."""
+    options = {"nogil": True, "error_model": "numpy"}
+    usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(CACHE_DIRECTORY)
+    try:
+        return cast(Function, numba.njit(cache=True, **options)(function))
+    except RuntimeError:
+        return cast(Function, numba.njit(**options)(function))
+    finally:
+        numba.config.CACHE_DIR = usual
+
+
+def is_cached() -> bool:
+    return any(CACHE_DIRECTORY.glob("*/*.nbi"))
