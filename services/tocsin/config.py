@@ -18,7 +18,6 @@ from pydantic import (
     SecretStr,
     ValidationError,
     field_validator,
-    model_validator,
 )
 from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
 
@@ -55,7 +54,9 @@ class JsonMapping(Section):
     """Where another JSON source keeps each field of a flow."""
 
     fields: dict[str, str | list[str]] = Field(description="Native field to key, dotted path or list of keys")
-    match: dict[str, str] = Field({}, description="Values that a record must have; others are ignored")
+    match: dict[str, str] = Field(
+        default={}, description="Values that a record must have; others are ignored"
+    )
 
     @field_validator("fields")
     @classmethod
@@ -68,59 +69,81 @@ class JsonMapping(Section):
 
 
 class InputSettings(Section):
-    format: str | None = Field(None, description="Read only this format, instead of recognising each record")
-    columns: Names = Field([], description="Column names for rows that arrive without their header")
-    mappings: dict[str, JsonMapping] = Field({}, description="Other JSON sources, by a name of your choice")
-    timezone: ZoneInfo | None = Field(None, description="Zone of times that state none, such as `UTC`")
-    max_record_bytes: int = Field(524_288, ge=1024, le=900_000, description="Larger records are rejected")
+    format: str | None = Field(
+        default=None, description="Read only this format, instead of recognising each record"
+    )
+    columns: Names = Field(default=[], description="Column names for rows that arrive without their header")
+    mappings: dict[str, JsonMapping] = Field(
+        default={}, description="Other JSON sources, by a name of your choice"
+    )
+    timezone: ZoneInfo | None = Field(
+        default=None, description="Zone of times that state none, such as `UTC`"
+    )
+    max_record_bytes: int = Field(
+        default=524_288, ge=1024, le=900_000, description="Larger records are rejected"
+    )
     max_future_seconds: float = Field(
-        300, ge=0, description="An event dated further ahead takes the reader's clock instead"
+        default=300, ge=0, description="An event dated further ahead takes the reader's clock instead"
     )
 
 
 class Rule(Section):
-    enabled: bool = Field(True, description="Whether the rule raises findings")
+    enabled: bool = Field(default=True, description="Whether the rule raises findings")
 
 
 class PortScan(Rule):
-    targets: int = Field(20, ge=2, le=32, description="Different address and port pairs probed in vain")
-    window_seconds: Window = Field(900, description="Time in which they are counted")
-    failed_share: Share = Field(0.25, description="Least share of the source's last 32 attempts that failed")
+    targets: int = Field(
+        default=20, ge=2, le=32, description="Different address and port pairs probed in vain"
+    )
+    window_seconds: Window = Field(default=900, description="Time in which they are counted")
+    failed_share: Share = Field(
+        default=0.25, description="Least share of the source's last 32 attempts that failed"
+    )
 
 
 class FailedRetries(Rule):
-    attempts: int = Field(10, ge=2, le=30, description="Latest attempts at one address and port")
-    failed_share: Share = Field(0.9, description="Least share of them that failed")
-    gap_seconds: Window = Field(900, description="A longer pause between attempts starts the count again")
+    attempts: int = Field(default=10, ge=2, le=30, description="Latest attempts at one address and port")
+    failed_share: Share = Field(default=0.9, description="Least share of them that failed")
+    gap_seconds: Window = Field(
+        default=900, description="A longer pause between attempts starts the count again"
+    )
 
 
 class ProbedHost(Rule):
-    sources: int = Field(10, ge=2, le=16, description="Different sources whose attempts failed")
-    ports: int = Field(10, ge=1, le=16, description="Different ports on which attempts failed")
-    window_seconds: Window = Field(3600, description="Time in which both are counted")
+    sources: int = Field(default=10, ge=2, le=16, description="Different sources whose attempts failed")
+    ports: int = Field(default=10, ge=1, le=16, description="Different ports on which attempts failed")
+    window_seconds: Window = Field(default=3600, description="Time in which both are counted")
 
 
 class Flood(Rule):
-    flows: int = Field(500, ge=20, description="Unanswered flows at one target")
-    window_seconds: Window = Field(60, description="Time in which they are counted")
-    unanswered_share: Share = Field(0.5, description="Least share of the target's flows that they make up")
+    flows: int = Field(default=500, ge=20, description="Unanswered flows at one target")
+    window_seconds: Window = Field(default=60, description="Time in which they are counted")
+    unanswered_share: Share = Field(
+        default=0.5, description="Least share of the target's flows that they make up"
+    )
     one_way_ports: Annotated[list[Annotated[int, Field(ge=0, le=65535)]], NoDecode, Listed] = Field(
-        [162, 514, 2055, 4739, 4789, 6081, 6343, 8125, 9995, 9996, 12201],
+        default=[162, 514, 2055, 4739, 4789, 6081, 6343, 8125, 9995, 9996, 12201],
         description="UDP ports that never answer (syslog, flow export, tunnels)",
     )
 
 
 class FlowModel(Rule):
-    flows: int = Field(16, ge=1, le=32, description="Suspicious flows among the source's last 32")
-    threshold: Share | None = Field(None, description="Least suspicious score; the bundle's own by default")
+    flows: int = Field(default=16, ge=1, le=32, description="Suspicious flows among the source's last 32")
+    threshold: Share | None = Field(
+        default=None, description="Least suspicious score; the bundle's own by default"
+    )
 
 
 class NetworkSettings(Section):
     home_networks: Annotated[list[IPvAnyNetwork], NoDecode, Listed] = Field(
-        PRIVATE_NETWORKS, description="Your own address ranges. Add your public ones"
+        default=PRIVATE_NETWORKS, description="Your own address ranges. Add your public ones"
     )
-    cooldown_seconds: Window = Field(3600, description="Pause before a rule repeats itself for an entity")
-    outside_cooldown_seconds: Window = Field(86400, description="The same, for a source outside your networks")
+    cooldown_seconds: Window = Field(
+        default=3600, description="Pause before a rule repeats itself for an entity"
+    )
+    outside_cooldown_seconds: Window = Field(
+        default=86400, description="The same, for a source outside your networks"
+    )
     port_scan: PortScan = PortScan()
     failed_retries: FailedRetries = FailedRetries()
     probed_host: ProbedHost = ProbedHost()
@@ -129,51 +152,83 @@ class NetworkSettings(Section):
 
 
 class StateSettings(Section):
-    max_entities: int = Field(1_048_576, ge=16, le=2**30, description="Entities kept in each view")
-    idle_seconds: int = Field(14 * 86400, ge=60, description="Services forget an entity unseen for so long")
+    max_entities: int = Field(default=1_048_576, ge=16, le=2**30, description="Entities kept in each view")
+    idle_seconds: int = Field(
+        default=14 * 86400, ge=60, description="Services forget an entity unseen for so long"
+    )
 
 
 class ModelSettings(Section):
-    directory: Path | None = Field(None, description="Folder of bundles to use instead of the shipped ones")
+    directory: Path | None = Field(
+        default=None, description="Folder of bundles to use instead of the shipped ones"
+    )
 
 
 class IncidentSettings(Section):
-    gap_seconds: int = Field(7200, ge=0, description="Findings on a subject this close form one incident")
-    database_url: SecretStr = Field(SecretStr("sqlite:///tocsin.db"), description="The notifier's database")
+    gap_seconds: int = Field(
+        default=21600, ge=0, description="Findings on a subject this close form one incident"
+    )
+    database_url: SecretStr = Field(
+        default=SecretStr("sqlite:///tocsin.db"), description="The notifier's database"
+    )
 
 
 class WebhookSettings(Section):
-    url: Secret[HttpUrl] | None = Field(None, description="Receives incidents as JSON in POST requests")
-    min_severity: Severity = Field(Severity.HIGH, description="Lesser incidents are stored but not sent")
-    timeout_seconds: float = Field(10, gt=0, description="Limit on one whole request")
+    url: Secret[HttpUrl] | None = Field(
+        default=None, description="Receives incidents as JSON in POST requests"
+    )
+    min_severity: Severity = Field(
+        default=Severity.HIGH, description="Lesser incidents are stored but not sent"
+    )
+    timeout_seconds: float = Field(default=10, gt=0, description="Limit on one whole request")
 
 
 class KafkaSettings(Section):
-    bootstrap_servers: Names = Field(["localhost:9092"], min_length=1, description="Brokers, as `host:port`")
-    prefix: TopicName = Field("tocsin", description="Start of Tocsin's topics, consumer groups and Redis keys")
-    raw_topics: Annotated[list[TopicName], NoDecode, Listed] = Field(
-        [], description="Topics of yours that the router reads, besides `PREFIX.raw`"
+    bootstrap_servers: Names = Field(
+        default=["localhost:9092"], min_length=1, description="Brokers, as `host:port`"
     )
-    partitions: int = Field(8, ge=1, le=1024, description="Partitions of each topic that Tocsin creates")
-    replication_factor: int | None = Field(None, ge=1, description="For those topics; the broker's by default")
-    timeout_seconds: float = Field(15, ge=1, description="Limit on a request or a delivery")
-    session_timeout_seconds: float = Field(10, ge=1, description="Silence after which a service is replaced")
+    prefix: TopicName = Field(
+        default="tocsin", description="Start of Tocsin's topics, consumer groups and Redis keys"
+    )
+    raw_topics: Annotated[list[TopicName], NoDecode, Listed] = Field(
+        default=[], description="Topics of yours that the router reads, besides `PREFIX.raw`"
+    )
+    partitions: int = Field(
+        default=8, ge=1, le=1024, description="Partitions of each topic that Tocsin creates"
+    )
+    replication_factor: int | None = Field(
+        default=None, ge=1, description="For those topics; the broker's by default"
+    )
+    timeout_seconds: float = Field(default=15, ge=1, description="Limit on a request or a delivery")
+    session_timeout_seconds: float = Field(
+        default=10, ge=1, description="Silence after which a service is replaced"
+    )
 
     def topic(self, name: str) -> str:
         return f"{self.prefix}.{name}"
 
 
 class RedisSettings(Section):
-    url: SecretStr = Field(SecretStr("redis://localhost:6379/0"), description="Where detectors keep state")
-    timeout_seconds: float = Field(5, gt=0, description="Limit on connecting, and on each reply")
+    url: SecretStr = Field(
+        default=SecretStr("redis://localhost:6379/0"), description="Where detectors keep state"
+    )
+    timeout_seconds: float = Field(default=5, gt=0, description="Limit on connecting, and on each reply")
 
 
 class ServiceSettings(Section):
-    host: str = Field("127.0.0.1", description="Address that serves metrics and probes")
-    port: int | None = Field(None, ge=1, le=65535, description="Its port; each service has its own default")
-    log_level: Literal["debug", "info", "warning", "error"] = Field("info", description="Least level logged")
-    stall_seconds: float = Field(120, gt=0, description="Liveness fails when a loop stands still for so long")
-    silence_seconds: float = Field(900, gt=0, description="A raw topic with no event for so long is reported")
+    host: str = Field(default="127.0.0.1", description="Address that serves metrics and probes")
+    port: int | None = Field(
+        default=None, ge=1, le=65535, description="Its port; each service has its own default"
+    )
+    log_level: Literal["debug", "info", "warning", "error"] = Field(
+        default="info", description="Least level logged"
+    )
+    stall_seconds: float = Field(
+        default=120, gt=0, description="Liveness fails when a loop stands still for so long"
+    )
+    silence_seconds: float = Field(
+        default=900, gt=0, description="A raw topic with no event for so long is reported"
+    )
 
 
 class Settings(BaseSettings):
@@ -201,11 +256,6 @@ class Settings(BaseSettings):
         file_secret_settings: PydanticBaseSettingsSource,
     ) -> tuple[PydanticBaseSettingsSource, ...]:
         return env_settings, init_settings
-
-    @model_validator(mode="before")
-    @classmethod
-    def _allow_empty_sections(cls, values: dict[str, Any]) -> dict[str, Any]:
-        return {name: section for name, section in values.items() if section is not None}
 
     @classmethod
     def load(cls, path: Path | None = None) -> Self:
@@ -237,4 +287,6 @@ def _read_yaml(path: Path) -> dict[str, Any]:
         raise TocsinError(f"{path} is not text; save it as UTF-8") from None
     if not isinstance(values, dict):
         raise TocsinError(f"{path} must hold sections of settings, such as `network:`")
-    return {str(name): section for name, section in values.items()}
+    if unknown := [name for name in values if name not in Settings.model_fields]:
+        raise TocsinError(f"bad settings: {unknown[0]}: no such setting")
+    return {name: section for name, section in values.items() if section is not None}

@@ -17,9 +17,7 @@ Rows: TypeAlias = NDArray[Any]
 Row: TypeAlias = Any
 """One element of `Rows`. Compiled code reads its fields as attributes."""
 
-Time: TypeAlias = (
-    Annotated[float, msgspec.Meta(ge=0, le=1e19)] | Annotated[datetime, msgspec.Meta(tz=True)]
-)
+Time: TypeAlias = Annotated[float, msgspec.Meta(ge=0, le=1e19)] | Annotated[datetime, msgspec.Meta(tz=True)]
 Port: TypeAlias = Annotated[int, msgspec.Meta(ge=0, le=65535)]
 Count: TypeAlias = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
 Seconds: TypeAlias = Annotated[float, msgspec.Meta(ge=0, le=2**32)]

@@ -7,6 +7,9 @@ from typing import Any
 
 import msgspec
 
+FORMAT_VERSION = 1
+"""Of a finding in the findings topic, where the `version` header of its record gives it."""
+
 
 class Severity(StrEnum):
     INFO = "info"

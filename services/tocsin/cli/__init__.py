@@ -1,4 +1,4 @@
-"""The `tocsin` command. Each command imports what it needs when it runs, so that all of them start quickly."""
+"""The `tocsin` command. Each command imports what it needs when it runs, so that all start quickly."""
 
 import os
 import sys
@@ -26,7 +26,9 @@ def _print_version(wanted: bool) -> None:
 
 @app.callback()
 def _root(
-    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
 ) -> None:
     """Find attacks in your logs, and explain them."""
 

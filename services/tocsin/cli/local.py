@@ -23,7 +23,9 @@ class Output(StrEnum):
 OutputOption = Annotated[Output, typer.Option("--output", "-o", help="All but the table are JSON Lines.")]
 
 
-def scan(files: Files, output: OutputOption = Output.TABLE, input_format: Format = None, config: Config = None) -> None:
+def scan(
+    files: Files, output: OutputOption = Output.TABLE, input_format: Format = None, config: Config = None
+) -> None:
     """Detect attacks in log files, taken in the order given."""
     from tocsin.cli.reading import FileReading
 

@@ -80,7 +80,9 @@ class FileReading:
             f"{accepted} accepted, {ignored} ignored, {rejected} rejected"
         )
         damaged = [file.damage for file in self._files if file.damage]
-        unusable = [fault for file in self._files if not file.damage and (fault := self._accounts[file].fault(file))]
+        unusable = [
+            fault for file in self._files if not file.damage and (fault := self._accounts[file].fault(file))
+        ]
         if damaged or not self.is_usable:
             raise TocsinError("\n".join(damaged + unusable))
         for fault in unusable:

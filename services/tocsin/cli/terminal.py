@@ -15,7 +15,13 @@ if TYPE_CHECKING:
 TABLE_ROWS = 100
 
 _encoder = msgspec.json.Encoder()
-_STYLES = {"info": "dim", "low": "cyan", "medium": "yellow", "high": "bold red", "critical": "bold white on red"}
+_STYLES = {
+    "info": "dim",
+    "low": "cyan",
+    "medium": "yellow",
+    "high": "bold red",
+    "critical": "bold white on red",
+}
 
 
 def print_json_lines(items: Sequence[Any]) -> None:
@@ -68,4 +74,6 @@ def print_incidents(incidents: Sequence["Incident"], total: int) -> None:
         )
     console.print(table)
     if total > len(incidents):
-        console.print(f"\n{total - len(incidents):,} lesser incidents are left out; --output incidents prints all.")
+        console.print(
+            f"\n{total - len(incidents):,} lesser incidents are left out; --output incidents prints all."
+        )

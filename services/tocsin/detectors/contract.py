@@ -67,13 +67,13 @@ class Detector(Protocol):
         """The entities that changed since the last call."""
 
     def restore(self, states: Sequence[bytes]) -> None:
-        """Take back states from `changes`. Raises TocsinError for a version that it does not know."""
+        """Fill a new detector with states from `changes`. Raises TocsinError for an unknown version."""
 
     def __len__(self) -> int:
         """The number of entities held."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class View:
     """One way of keying a stream."""
 

@@ -208,9 +208,7 @@ class Entities:
         _, last = np.unique(slots[::-1], return_index=True)
         housed = np.zeros(len(slots), bool)
         housed[len(slots) - 1 - last] = True
-        displaced = self._saved.take(slots[housed])
-        self._homeless += _each(matrix[~housed, _KEY_BYTES])
-        self._homeless += _each(_as_bytes(displaced)[displaced["version"] != 0, _KEY_BYTES])
+        self._homeless = _each(matrix[~housed, _KEY_BYTES])
         matrix, slots, start = matrix[housed], slots[housed], 0
         _as_bytes(self._saved)[slots] = matrix[:, : HEAD.itemsize]
         for rows in arrays:

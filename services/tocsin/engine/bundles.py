@@ -61,6 +61,8 @@ class Bundle:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+        if (width := self._session.get_inputs()[0].shape[1]) != len(manifest.features):
+            raise TocsinError(f"the model in {folder} takes {width} features, but its manifest lists others")
         self.label = f"{manifest.name}@{manifest.sha256[:12]}"
 
     def score(self, features: Rows) -> Scores:

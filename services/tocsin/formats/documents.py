@@ -51,13 +51,13 @@ def _record_end(text: NDArray[np.uint8], start: int, indent: int) -> int:
 def find_records(text: NDArray[np.uint8], spans: NDArray[np.int64]) -> tuple[int, int]:
     """Fill `spans` with each whole record's start, end and line, counted from 0.
 
-    Returns how many there are, and where the first unfinished one starts.
+    Returns how many there are, and where the rest of the text starts, indentation included.
     """
-    count, line, line_start, at = 0, 0, 0, 0
+    count, line, line_start, at, done = 0, 0, 0, 0, 0
     while at < len(text) and count < len(spans):
         end, byte = at + 1, text[at]
         if byte > _SPACE and byte not in (_COMMA, _OPEN_ARRAY, _CLOSE_ARRAY):
-            end = _record_end(text, at, min(at - line_start, 8) if line else 0)
+            end = _record_end(text, at, min(at - line_start, 8))
             if end < 0:
                 break
             spans[count, 0], spans[count, 1], spans[count, 2] = at, end, line
@@ -66,4 +66,6 @@ def find_records(text: NDArray[np.uint8], spans: NDArray[np.int64]) -> tuple[int
             if text[passed] == _NEWLINE:
                 line, line_start = line + 1, passed + 1
         at = end
-    return count, at
+        if byte > _SPACE or byte == _NEWLINE:
+            done = end
+    return count, done

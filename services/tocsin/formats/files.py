@@ -98,6 +98,7 @@ class LogFile:
             self.damage = f"{self.name} is a damaged gzip file: {error}"
         except OSError as error:
             self.damage = f"cannot read {self.name}: {error.strerror}"
+        self.position = self.size or 0
         yield b"".join(pieces)
 
     def _lines(self, blocks: Iterator[bytes]) -> Iterator[Chunk]:

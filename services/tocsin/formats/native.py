@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from msgspec.structs import astuple
+
 from tocsin.events import Flow
 from tocsin.formats.outcomes import Ignored, Rejected, shown
 from tocsin.formats.shapes import Field, Format, Shape, flow_fields, guard
@@ -23,6 +25,14 @@ def _flow(record: Any) -> Any:
 
 
 _JSON = Shape(_FIELDS, guards=(guard(("type",), ["flow"], required=False),))
+
+
+def checked(flow: Flow) -> Flow:
+    """The flow as a reader would take it. Raises ValueError, naming the field, if it would not."""
+    try:
+        return Flow(*astuple(_JSON.read(astuple(flow), zone=None)))
+    except Rejected as fault:
+        raise ValueError(str(fault)) from None
 
 
 class Native(Format):

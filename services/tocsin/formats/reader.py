@@ -52,7 +52,13 @@ class _Progress:
 
 
 def formats(settings: InputSettings) -> list[Format]:
-    known = [*(Mapped(*mapping) for mapping in settings.mappings.items()), Zeek(), Suricata(), AwsVpc(), Native()]
+    known = [
+        *(Mapped(*mapping) for mapping in settings.mappings.items()),
+        Zeek(),
+        Suricata(),
+        AwsVpc(),
+        Native(),
+    ]
     chosen = [family for family in known if settings.format in (None, family.name)]
     if not chosen:
         names = ", ".join(family.name for family in known)
@@ -160,8 +166,10 @@ class Reader:
             try:
                 document = msgspec.json.decode(part)
             except (msgspec.DecodeError, RecursionError) as error:
-                raise Rejected(_json_fault(part, error)) from None
-            return self._read_document(document, sender, wrappers, ())
+                if not self._tables.known_layout(part.decode(), sender):  # A cell may begin with a brace.
+                    raise Rejected(_json_fault(part, error)) from None
+            else:
+                return self._read_document(document, sender, wrappers, ())
         line = part.decode().strip("\r\n")
         if not line.strip('\t,;|" \x1a'):
             raise NoRecord("a blank line")
@@ -210,7 +218,7 @@ def _parts(record: bytes) -> Iterator[bytes]:
     text = record.strip()
     if text[:1] == b"[":
         with suppress(msgspec.DecodeError):
-            yield from map(bytes, _decode_array(text) or [b""])
+            yield from list(map(bytes, _decode_array(text))) or [b""]
             return
     if b"\n" in text and not (text[:1] == b"{" and not text.partition(b"\n")[0].rstrip().endswith(b"}")):
         yield from record.strip(b"\r\n").splitlines()

@@ -141,15 +141,20 @@ class Tables:
             self._read_directive(line, sender)
         if not any(map(str.isdigit, line[:1])):
             self._read_header(line, sender)
-        learned = list(reversed(self._learned.values()))
-        own = [layout for header, layout in learned if header.sender == sender]
-        for layout in dict.fromkeys([*own, *self._configured, *(layout for _, layout in learned)]):
-            if layout.fits(line):
-                return layout
-        for layout in own:
+        if layout := self.known_layout(line, sender):
+            return layout
+        for layout in self._own(sender):
             if (width := len(_cells(line, layout.separator))) > 1:
                 raise Rejected(f"the row has {width} columns, but its header names {layout.width}")
         return self._default_layout(line)
+
+    def known_layout(self, line: str, sender: str) -> Layout | None:
+        others = (layout for _, layout in reversed(self._learned.values()))
+        candidates = dict.fromkeys([*self._own(sender), *self._configured, *others])
+        return next((layout for layout in candidates if layout.fits(line)), None)
+
+    def _own(self, sender: str) -> list[Layout]:
+        return [layout for header, layout in reversed(self._learned.values()) if header.sender == sender]
 
     def _default_layout(self, line: str) -> Layout:
         for family in self._formats:

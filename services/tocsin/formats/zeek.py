@@ -93,10 +93,14 @@ class Zeek(Format):
 
     def usual_columns(self, line: str) -> tuple[str, Sequence[str]] | None:
         cells = line.split("\t")
-        if len(cells) < len(_DEFAULT_COLUMNS) - 1 or cells[_DEFAULT_COLUMNS.index("conn_state")] not in STATES:
+        if (
+            len(cells) < len(_DEFAULT_COLUMNS) - 1
+            or cells[_DEFAULT_COLUMNS.index("conn_state")] not in STATES
+        ):
             return None
         columns = list(_DEFAULT_COLUMNS)
-        if cells[columns.index("local_resp")] not in ("T", "F", "-"):
+        at = columns.index("local_resp")
+        if len(cells) < len(columns) or (cells[at].isdigit() and not cells[at + 1].isdigit()):
             columns.remove("local_resp")  # Added in Bro 2.4.
         return "\t", columns + [""] * (len(cells) - len(columns))
 

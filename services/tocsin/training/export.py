@@ -22,7 +22,9 @@ def export(model: Any, view: View, features: Rows, manifest: dict[str, Any], car
     """Nothing is written unless ONNX Runtime gives the fitted model's scores on `features`."""
     names = manifest["features"]
     inputs = [("features", FloatTensorType([None, len(names)]))]
-    graph = to_onnx(model, initial_types=inputs, name=view.model, options={"zipmap": False}).SerializeToString()
+    graph = to_onnx(
+        model, initial_types=inputs, name=view.model, options={"zipmap": False}
+    ).SerializeToString()
     whole = Manifest(FORMAT_VERSION, view=view.name, sha256=hashlib.sha256(graph).hexdigest(), **manifest)
     files = {
         "model.onnx": graph,
@@ -34,7 +36,9 @@ def export(model: Any, view: View, features: Rows, manifest: dict[str, Any], car
         exported = Bundle(Path(trial), view).score(features).values
     difference = np.abs(exported - model.predict_proba(feature_matrix(features, names))[:, 1]).max()
     if not difference <= TOLERANCE:
-        raise TocsinError(f"the exported model's scores differ from the fitted one's by up to {difference:.3g}")
+        raise TocsinError(
+            f"the exported model's scores differ from the fitted one's by up to {difference:.3g}"
+        )
     _write(files, folder)
 
 

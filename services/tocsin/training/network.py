@@ -24,12 +24,11 @@ _CARD = """\
 Scores a flow from 0 (benign) to 1 (attack), from the flow itself and what its source has just been doing.
 It sees no address, port number, clock or direction. `tocsin train --data DIR --out models` rebuilds it.
 
-| | |
-|---|---|
-| Method | {trees} gradient-boosted trees of depth {depth} (scikit-learn, exported with skl2onnx) |
-| Features | {features} |
-| Training data | {flows:,} labelled flows in {groups} groups; each class of each group weighs alike, unless it has under {enough} flows |
-| Threshold | {threshold:.2f}, the lowest at which the mean false-positive rate below is at most {budget:.1%} |
+- **Method:** {trees} gradient-boosted trees of depth {depth} (scikit-learn, exported with skl2onnx).
+- **Features:** {features}.
+- **Training data:** {flows:,} labelled flows in {groups} groups. Each class of each group weighs alike,
+  unless it has under {enough} flows.
+- **Threshold:** {threshold:.2f}, the lowest that keeps the mean false-positive rate below at {budget:.1%}.
 
 ## Quality
 
@@ -59,7 +58,9 @@ that connects. Flow logs that show one direction, such as AWS's, lack some of it
 
 
 def _fit(matrix: NDArray[np.float32], labels: NDArray[np.int8], groups: NDArray[np.str_]) -> Any:
-    _, cell, sizes = np.unique(np.char.add(groups, labels.astype(str)), return_inverse=True, return_counts=True)
+    _, cell, sizes = np.unique(
+        np.char.add(groups, labels.astype(str)), return_inverse=True, return_counts=True
+    )
     weights = 1 / np.maximum(sizes[cell], ENOUGH_FLOWS)
     model = HistGradientBoostingClassifier(
         max_iter=TREES, max_depth=DEPTH, learning_rate=0.25, early_stopping=False, random_state=0
@@ -112,6 +113,11 @@ def train_flow_model(data: Path, out: Path) -> str:
         fpr_worst=max(rates(benign, threshold, ENOUGH_FLOWS)),
     )
     bounds = np.nanquantile(matrix[labels == BENIGN].astype(float), [0.05, 0.95], axis=0).round(2).T.tolist()
-    manifest = {"name": "flow", "features": names, "threshold": threshold, "usual": dict(zip(names, bounds, strict=True))}
+    manifest = {
+        "name": "flow",
+        "features": names,
+        "threshold": threshold,
+        "usual": dict(zip(names, bounds, strict=True)),
+    }
     export(_fit(matrix, labels, groups), SOURCE, features, manifest, card, out / "flow")
     return card

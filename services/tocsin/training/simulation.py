@@ -68,7 +68,9 @@ class _Traffic:
         for time in self.times(mean_gap=5):
             yield self.flow(time, self.outsider(among=5000), WEB_SERVER, 443, "SF", "ssl")
         for time in self.times(mean_gap=30):
-            yield self.flow(time, self.outsider(among=60000), WEB_SERVER, self._random.randrange(1, 9000), "REJ")
+            yield self.flow(
+                time, self.outsider(among=60000), WEB_SERVER, self._random.randrange(1, 9000), "REJ"
+            )
 
     def attacks(self) -> Iterator[Record]:
         for host in range(1, 255):
@@ -80,7 +82,9 @@ class _Traffic:
             yield self.flow(0.72 * self._seconds + count / 50, BOT, FLOODED, 80, "S0")
 
 
-def office_log(start: float, *, hours: float = 4, hosts: int = 40, attacks: bool = True, seed: int = 1) -> list[bytes]:
+def office_log(
+    start: float, *, hours: float = 4, hosts: int = 40, attacks: bool = True, seed: int = 1
+) -> list[bytes]:
     """JSON lines in order of time. The same arguments give the same log."""
     traffic = _Traffic(seed, hours * 3600)
     addresses = [SCANNER, BOT, *(f"10.0.{4 + host // 200}.{10 + host % 200}" for host in range(hosts - 2))]

@@ -9,5 +9,7 @@ from tocsin.events import FLOW
 SOURCE = View(
     "network", "network-source", FLOW, addresses.source_hashes, SourceDetector, source_fold.FEATURES, "flow"
 )
-TARGET = View("network", "network-target", FLOW, addresses.target_hashes, TargetDetector, target_fold.FEATURES)
+TARGET = View(
+    "network", "network-target", FLOW, addresses.target_hashes, TargetDetector, target_fold.FEATURES
+)
 VIEWS = SOURCE, TARGET

@@ -15,14 +15,16 @@ _RANGE = np.dtype([("first", "<u8", (2,)), ("last", "<u8", (2,))])
 
 
 def ranges(networks: Sequence[IPv4Network | IPv6Network]) -> Rows:
-    bounds = [(address_halves(net.network_address), address_halves(net.broadcast_address)) for net in networks]
+    bounds = [
+        (address_halves(net.network_address), address_halves(net.broadcast_address)) for net in networks
+    ]
     return np.array(bounds, _RANGE)
 
 
 @compiled
 def is_inside(address: Any, home: Rows) -> bool:
     halves = address[0], address[1]
-    for net in home:  # noqa: SIM110 (numba has no generator expressions)
+    for net in home:
         if (net.first[0], net.first[1]) <= halves and halves <= (net.last[0], net.last[1]):
             return True
     return False
@@ -38,7 +40,7 @@ def is_group(address: Any) -> bool:
 
 @compiled
 def source_keys(flows: Rows, home: Rows) -> NDArray[np.uint64]:
-    """An outsider can pick any address of its IPv6 /64, so the /64 is the entity. At home it is a whole LAN."""
+    """An outsider can pick any address of its IPv6 /64, so that is the entity. At home it is a whole LAN."""
     keys = np.empty((len(flows), 2), np.uint64)
     for event in range(len(flows)):
         address = flows[event].src_ip

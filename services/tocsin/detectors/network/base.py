@@ -37,7 +37,11 @@ class Trigger:
     @property
     def target(self) -> str:
         """The flow's target with its port, for a sentence."""
-        return self.flow.dst_ip if self.flow.dst_port is None else f"{self.flow.dst_ip} port {self.flow.dst_port}"
+        return (
+            self.flow.dst_ip
+            if self.flow.dst_port is None
+            else f"{self.flow.dst_ip} port {self.flow.dst_port}"
+        )
 
     def earlier(self, rule: int, window: float) -> list[Evidence]:
         time = self.cited.event.time
@@ -135,5 +139,7 @@ def enabled_rules(rules: dict[int, Any]) -> int:
 
 def span(seconds: int) -> str:
     """A length of time, for a sentence."""
-    size, unit = next(unit for unit in ((3600, "hour"), (60, "minute"), (1, "second")) if seconds % unit[0] == 0)
+    size, unit = next(
+        unit for unit in ((3600, "hour"), (60, "minute"), (1, "second")) if seconds % unit[0] == 0
+    )
     return f"{seconds // size} {unit}{'' if seconds == size else 's'}"

@@ -22,7 +22,9 @@ class SourceDetector(NetworkDetector):
         network = settings.network
         scan, retries, model = network.port_scan, network.failed_retries, network.flow_model
         self._limits = fold.Limits(
-            enabled=enabled_rules({fold.PORT_SCAN: scan, fold.FAILED_RETRIES: retries, fold.FLOW_MODEL: model}),
+            enabled=enabled_rules(
+                {fold.PORT_SCAN: scan, fold.FAILED_RETRIES: retries, fold.FLOW_MODEL: model}
+            ),
             scan_targets=scan.targets,
             scan_window=scan.window_seconds,
             scan_share=scan.failed_share,
@@ -68,7 +70,11 @@ class SourceDetector(NetworkDetector):
             entities["target_ip"] = trigger.flow.dst_ip
             what = f"ports of {trigger.flow.dst_ip}"
         elif features["failed_hosts"] == targets:
-            what = "hosts by ping" if trigger.flow.protocol == "icmp" else f"hosts on port {trigger.flow.dst_port}"
+            what = (
+                "hosts by ping"
+                if trigger.flow.protocol == "icmp"
+                else f"hosts on port {trigger.flow.dst_port}"
+            )
         else:
             what = "address and port pairs"
         share = round(features["failed_share"], 2)
@@ -89,7 +95,7 @@ class SourceDetector(NetworkDetector):
     def _failed_retries(self, trigger: Trigger) -> Finding:
         rule, flow = self._settings.failed_retries, trigger.flow
         failures = int(trigger.features["peer_failures"])
-        # Retrying a dead service at home is a fault. Retrying one abroad is how a bot looks for its controller.
+        # Retrying a dead service at home is a fault. Abroad, it is how a bot looks for its controller.
         calls_out = trigger.from_inside and not trigger.to_inside
         return trigger.finding(
             "failed_retries",

@@ -193,6 +193,8 @@ def decide(
             outcome.fired = _alarm(alarms, flow, outcome.tripped, cooldown)
         if outcome.fired:
             copy_trail(alarms.trail, trails[event])
-        evidence_for = (PORT_SCAN | FAILED_RETRIES) * (features.is_failed > 0) | FLOW_MODEL * suspicious[event]
+        evidence_for = (PORT_SCAN | FAILED_RETRIES) * (features.is_failed > 0) | FLOW_MODEL * suspicious[
+            event
+        ]
         if evidence_for:
             extend_trail(alarms.trail, flow, evidence_for)

@@ -59,7 +59,9 @@ class TargetDetector(NetworkDetector):
             entities={"target_ip": target},
             severity=Severity.LOW,
             confidence=0.9,
-            summary=f"{target} was probed in vain by at least {sources} sources on {ports} ports within {window}.",
+            summary=(
+                f"{target} was probed in vain by at least {sources} sources on {ports} ports within {window}."
+            ),
             reasons=[
                 Reason(f"sources that failed within {window}", sources, (0, rule.sources - 1)),
                 Reason(f"ports probed in vain within {window}", ports, (0, rule.ports - 1)),
@@ -82,7 +84,10 @@ class TargetDetector(NetworkDetector):
             entities=entities,
             severity=Severity.HIGH if by_insider else Severity.MEDIUM,
             confidence=0.4 + 0.5 * share,
-            summary=f"{trigger.target} got {unanswered} flows from {senders} within {window} and answered none.",
+            summary=(
+                f"{trigger.target} was flooded by {senders}: "
+                f"{unanswered} flows went unanswered within {window}."
+            ),
             reasons=[
                 Reason(f"unanswered flows within {window}", unanswered, (0, rule.flows - 1)),
                 Reason("share of flows that went unanswered", share, (0, rule.unanswered_share)),

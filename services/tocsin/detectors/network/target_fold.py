@@ -98,7 +98,9 @@ def observe(
 
 @compiled
 def _is_probed(features: Row, limits: Limits) -> bool:
-    return bool(features.failed_sources >= limits.probe_sources and features.failed_ports >= limits.probe_ports)
+    return bool(
+        features.failed_sources >= limits.probe_sources and features.failed_ports >= limits.probe_ports
+    )
 
 
 @compiled
@@ -109,7 +111,14 @@ def _is_flood(features: Row, limits: Limits) -> bool:
 
 @compiled
 def decide(
-    flows: Rows, slots: Any, fresh: Any, table: Rows, limits: Limits, matrix: Rows, outcomes: Rows, trails: Rows
+    flows: Rows,
+    slots: Any,
+    fresh: Any,
+    table: Rows,
+    limits: Limits,
+    matrix: Rows,
+    outcomes: Rows,
+    trails: Rows,
 ) -> None:
     for event in range(len(flows)):
         if fresh[event]:

@@ -1,0 +1,39 @@
+"""Every Prometheus metric. No label holds an address or anything else that comes from an event."""
+
+from prometheus_client import Counter, Gauge, Histogram, disable_created_metrics
+
+disable_created_metrics()  # type: ignore[no-untyped-call]
+
+READY = Gauge("tocsin_ready", "Whether the service is connected and working", ["service"])
+RESTARTS = Counter("tocsin_restarts", "Times a service started over after a server failed", ["service"])
+BATCH_SECONDS = Histogram("tocsin_batch_seconds", "Time to process and commit one batch", ["service"])
+LAG = Gauge("tocsin_lag_records", "Records waiting in the partitions that this process owns", ["topic"])
+GAP_RECORDS = Counter(
+    "tocsin_gap_records", "Records deleted before they were read or rebuilt from", ["topic"]
+)
+FOREIGN_RECORDS = Counter(
+    "tocsin_foreign_records", "Records in Tocsin's own topics that it cannot read", ["topic"]
+)
+
+RECORDS = Counter(
+    "tocsin_records", "Raw records read, as accepted, ignored or rejected", ["topic", "outcome"]
+)
+CLAMPED = Counter("tocsin_clamped_events", "Events dated in the future and given the present time", ["topic"])
+SILENT = Gauge("tocsin_source_silent", "Whether a raw topic has long yielded no event", ["topic"])
+
+EVENTS = Counter("tocsin_events", "Events that changed state", ["view"])
+REPEATS = Counter("tocsin_repeated_events", "Events dropped because they had changed state already", ["view"])
+LATE = Counter("tocsin_late_events", "Events scored over five minutes behind their entity's newest", ["view"])
+ENTITIES = Gauge("tocsin_entities", "Entities held by this process", ["view"])
+EVICTED = Counter("tocsin_evicted_entities", "Entities dropped to stay under the cap", ["view"])
+WATERMARK = Gauge("tocsin_watermark_seconds", "The event time that every source has reached", ["view"])
+REBUILDS = Counter("tocsin_rebuilds", "Partitions rebuilt from Kafka because Redis had lost state", ["view"])
+FINDINGS = Counter("tocsin_findings", "Findings published", ["stream", "rule", "severity"])
+MODEL = Gauge("tocsin_model_info", "The bundle that scores a view", ["view", "model"])
+
+STORED = Counter("tocsin_stored_findings", "Findings read by the notifier, as new or duplicate", ["outcome"])
+INCIDENTS = Counter("tocsin_incidents", "Incidents that opened at, or rose to, a severity", ["severity"])
+DELIVERIES = Counter(
+    "tocsin_deliveries", "Attempts to notify, as delivered or failed", ["channel", "outcome"]
+)
+OUTBOX = Gauge("tocsin_outbox_pending", "Notifications not yet delivered")

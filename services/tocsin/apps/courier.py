@@ -1,0 +1,54 @@
+"""Delivering the outbox to a channel. It runs beside the notifier, which a slow receiver never holds up."""
+
+import logging
+import time
+from contextlib import ExitStack
+
+from tocsin.adapters import metrics
+from tocsin.adapters.channels import DeliveryFailed, Webhook
+from tocsin.adapters.sql import connect
+from tocsin.config import Settings
+from tocsin.incidents.outbox import Notification, Outbox
+
+log = logging.getLogger(__name__)
+
+IDLE_SECONDS = 0.2
+MAX_RETRY_AFTER_SECONDS = 3600
+
+
+class Courier:
+    is_ready = True
+
+    def __init__(self, settings: Settings, stack: ExitStack) -> None:
+        engine = connect(settings.incidents)
+        stack.callback(engine.dispose)
+        self._channel = Webhook(settings.webhook)
+        self._outbox = Outbox(engine, self._channel.name)
+        self._lease_seconds = settings.webhook.timeout_seconds + 1
+        self._paused_until = 0.0
+        for outcome in ("delivered", "failed"):
+            metrics.DELIVERIES.labels(self._channel.name, outcome)
+
+    def poll(self) -> Notification | None:
+        metrics.OUTBOX.set(self._outbox.pending())
+        notification = (
+            self._outbox.take(self._lease_seconds) if time.monotonic() >= self._paused_until else None
+        )
+        if notification is None:
+            time.sleep(IDLE_SECONDS)
+        return notification
+
+    def process(self, notification: Notification | None) -> None:
+        if notification is None:
+            return
+        try:
+            self._channel.send(notification)
+        except DeliveryFailed as failure:
+            pause = min(failure.retry_after, MAX_RETRY_AFTER_SECONDS)
+            self._paused_until = time.monotonic() + pause
+            self._outbox.failed(notification, str(failure), pause)
+            metrics.DELIVERIES.labels(self._channel.name, "failed").inc()
+            log.warning("delivery failed", extra={"notification": notification.id, "cause": str(failure)})
+        else:
+            self._outbox.delivered(notification)
+            metrics.DELIVERIES.labels(self._channel.name, "delivered").inc()

@@ -1,0 +1,38 @@
+"""What `tocsin run NAME` starts."""
+
+import gc
+from functools import partial
+
+from tocsin.adapters.logs import configure_logging
+from tocsin.apps.host import Opener, host
+from tocsin.config import Settings
+
+PORTS = {"all": 9470, "router": 9471, "network": 9472, "notifier": 9473}
+
+
+def _openers(name: str, settings: Settings) -> dict[str, Opener]:
+    """A service imports only its own libraries."""
+    openers: dict[str, Opener] = {}
+    if name in ("router", "all"):
+        from tocsin.apps.router import Router
+
+        openers["router"] = partial(Router, settings)
+    if name in ("network", "all"):
+        from tocsin.apps.worker import Worker
+
+        openers["network"] = partial(Worker, "network", settings)
+    if name in ("notifier", "all"):
+        from tocsin.apps.courier import Courier
+        from tocsin.apps.notifier import Notifier
+
+        openers["notifier"] = partial(Notifier, settings)
+        if settings.webhook.url:
+            openers["webhook"] = partial(Courier, settings)
+    return openers
+
+
+def launch(name: str, settings: Settings) -> int:
+    configure_logging(settings.service.log_level)
+    openers = _openers(name, settings)
+    gc.freeze()  # Every batch makes thousands of objects, and each collection would walk all the modules.
+    return host(name, openers, settings.service, settings.service.port or PORTS[name])

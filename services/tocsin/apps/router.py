@@ -1,0 +1,112 @@
+"""The router: raw records in, blocks of stamped events out, in one keyed topic for each view."""
+
+import time
+from contextlib import ExitStack, closing
+
+from tocsin.adapters.kafka import Delivery, Extent, Member, Outgoing, Partition, Writer, resume_offset
+from tocsin.adapters.redis import StateStore
+from tocsin.adapters.topics import keyed_topic
+from tocsin.apps.intake import Inlet, Intake
+from tocsin.config import Settings
+from tocsin.detectors.catalogue import VIEWS
+from tocsin.engine import routing
+from tocsin.engine.blocks import Progress
+from tocsin.engine.merge import release
+
+BATCH_RECORDS = 24_000
+BATCH_SECONDS = 0.025
+TICK_SECONDS = 5
+# Events held back for slower partitions. A partition with more than its share is paused.
+HELD_EVENTS = 400_000
+# A partition that has records but yields no event for this long is no longer waited for.
+PATIENCE_SECONDS = 5
+
+
+class Router:
+    def __init__(self, settings: Settings, stack: ExitStack) -> None:
+        kafka = settings.kafka
+        raw = list(dict.fromkeys([kafka.topic("raw"), *kafka.raw_topics]))
+        self._keyed = {view: keyed_topic(kafka, view) for view in VIEWS}
+        writes = [*self._keyed.values(), kafka.topic("dead-letters")]
+        store = stack.enter_context(closing(StateStore(settings)))
+        self._member = stack.enter_context(
+            closing(
+                Member(kafka, "router", reads=raw, writes=writes, assign=self._assign, revoke=self._revoke)
+            )
+        )
+        self._writer = stack.enter_context(closing(Writer(kafka, "router")))
+        self._partitions = {view: self._member.topics[name].partitions for view, name in self._keyed.items()}
+        store.require_sound({view.name: count for view, count in self._partitions.items()})
+        self._intakes = {name: Intake(self._member.topics[name], store, settings) for name in raw}
+        self._ticked = time.monotonic()
+
+    @property
+    def is_ready(self) -> bool:
+        return self._member.has_joined
+
+    def poll(self) -> Delivery:
+        return self._member.poll(BATCH_RECORDS, BATCH_SECONDS)
+
+    def process(self, delivery: Delivery) -> None:
+        for partition, messages in delivery.items():
+            self._intakes[partition.topic].inlets[partition.number].unread += messages
+        inlets = [inlet for intake in self._intakes.values() for inlet in intake.inlets.values()]
+        # 1. Read, stamping each event with its origin. What cannot be read becomes a dead letter.
+        if letters := [letter for intake in self._intakes.values() for letter in intake.read()]:
+            self._writer.write(letters)
+        # 2. Send the events that are due, a wave at a time, so that no block can land after one that failed.
+        if any(inlet.queue for inlet in inlets):
+            holding = [inlet for inlet in inlets if inlet.queue]
+            events = release([inlet.queue for inlet in inlets], [self._is_awaited(inlet) for inlet in inlets])
+            sources = [inlet.progress(caught_up=False) for inlet in holding]
+            for wave in routing.waves(events, self._partitions, sources, time.time()):
+                self._send(wave)
+        # 3. Only now move the offsets.
+        self._commit(inlets)
+        for intake in self._intakes.values():
+            intake.report()
+        self._pace(inlets)
+        if inlets and time.monotonic() - self._ticked >= TICK_SECONDS:
+            self._send(routing.ticks(self._partitions, list(map(self._progress, inlets)), time.time()))
+            self._ticked = time.monotonic()
+
+    def _send(self, wave: list[routing.Routed]) -> None:
+        self._writer.write(Outgoing(self._keyed[view], record, partition) for view, partition, record in wave)
+
+    def _commit(self, inlets: list[Inlet]) -> None:
+        moved = [inlet for inlet in inlets if inlet.routed_to != inlet.committed]
+        self._member.commit({inlet.partition: inlet.routed_to for inlet in moved})
+        for inlet in moved:
+            inlet.committed = inlet.routed_to
+
+    def _is_awaited(self, inlet: Inlet) -> bool:
+        """Whether it has more to give, which might precede what the other partitions hold."""
+        behind = bool(inlet.unread) or inlet.paused or self._member.lag(inlet.partition) != 0
+        if inlet.queue or not behind:
+            inlet.starved_since = None
+            return behind
+        inlet.starved_since = inlet.starved_since or time.monotonic()
+        return time.monotonic() - inlet.starved_since < PATIENCE_SECONDS
+
+    def _progress(self, inlet: Inlet) -> Progress:
+        return inlet.progress(
+            caught_up=not (inlet.queue or inlet.unread) and self._member.lag(inlet.partition) == 0
+        )
+
+    def _pace(self, inlets: list[Inlet]) -> None:
+        for inlet in inlets:
+            held, share = len(inlet.queue) + len(inlet.unread), HELD_EVENTS // len(inlets)
+            if not inlet.paused and held > share:
+                self._member.pause(inlet.partition)
+                inlet.paused = True
+            elif inlet.paused and held <= share // 2:
+                self._member.resume(inlet.partition)
+                inlet.paused = False
+
+    def _assign(self, partition: Partition, extent: Extent) -> int:
+        offset = resume_offset(partition, extent.committed, extent)
+        self._intakes[partition.topic].open(partition, offset)
+        return offset
+
+    def _revoke(self, partition: Partition) -> None:
+        del self._intakes[partition.topic].inlets[partition.number]

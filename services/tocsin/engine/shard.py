@@ -1,0 +1,59 @@
+"""One partition of one view: its detector, and its place in the keyed log."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from tocsin.detectors.contract import Detector, View
+from tocsin.engine.blocks import Block
+from tocsin.engine.bundles import Bundle
+from tocsin.engine.checkpoints import Checkpoint
+from tocsin.engine.pipeline import detect
+from tocsin.events import Batch, join_rows
+from tocsin.findings import Finding
+
+
+@dataclass
+class Applied:
+    findings: list[Finding] = field(default_factory=list)
+    events: int = 0
+    repeats: int = 0
+    late: int = 0
+    evicted: int = 0
+    watermark: float | None = None
+
+
+@dataclass
+class Shard:
+    view: View
+    detector: Detector
+    bundle: Bundle | None
+    checkpoint: Checkpoint
+
+    def apply(self, blocks: Sequence[Block]) -> Applied:
+        """Blocks between ticks go through the detector as one batch."""
+        applied = Applied()
+        pending: list[memoryview] = []
+        for block in blocks:
+            self.checkpoint.hear(block)
+            if block.events:
+                pending.append(block.events)
+            else:
+                self._detect(pending, applied)
+                applied.watermark = self.checkpoint.watermark(block.written)
+                applied.findings += self.detector.advance(applied.watermark)
+        self._detect(pending, applied)
+        return applied
+
+    def _detect(self, pending: list[memoryview], applied: Applied) -> None:
+        if not pending:
+            return
+        received = join_rows(pending, self.view.dtype)
+        pending.clear()
+        events = self.checkpoint.drop_repeats(received)
+        applied.events += len(events)
+        applied.repeats += len(received) - len(events)
+        if len(events):
+            result = detect(self.detector, self.bundle, Batch(events, self.checkpoint.sources))
+            applied.findings += result.decision.findings
+            applied.late += result.observation.late
+            applied.evicted += result.observation.evicted

@@ -1,0 +1,63 @@
+"""Bytes that users store. If a test here fails, the format needs a new version and a migration."""
+
+import hashlib
+
+import numpy as np
+import pytest
+
+from tests.traffic import T0, batch_of, flow
+from tocsin.config import Settings
+from tocsin.detectors.network import SOURCE, TARGET
+from tocsin.engine import blocks, routing
+from tocsin.engine.blocks import Progress
+from tocsin.engine.checkpoints import Checkpoint
+from tocsin.engine.pipeline import detect
+from tocsin.errors import TocsinError
+
+RECORDS = [flow(at, dst=f"10.0.0.{at % 3}", port=at % 25, state="S0", service="ssh") for at in range(99)]
+SOURCES = [Progress(0, "raw", 0, T0)]
+
+
+def digest(parts):
+    return hashlib.sha256(b"".join(parts)).hexdigest()[:16]
+
+
+def routed():
+    return [
+        one
+        for wave in routing.waves(batch_of(RECORDS).events, {SOURCE: 8, TARGET: 8}, SOURCES, T0)
+        for one in wave
+    ]
+
+
+def test_blocks_and_their_partitions_are_version_1():
+    assert [one.partition for one in routed()] == [0]
+    assert digest(one.record for one in routed()) == "BLOCKS"
+
+
+@pytest.mark.parametrize(("view", "expected"), [(SOURCE, "SRC"), (TARGET, "TGT")], ids=["source", "target"])
+def test_entity_states_are_version_1(view, expected):
+    detector = view.detector(Settings(), 64)
+    detect(detector, None, batch_of(RECORDS))
+    assert digest(detector.changes().states) == expected
+
+
+def test_checkpoint_is_version_1():
+    checkpoint = Checkpoint.load(None, "id")
+    checkpoint.hear(blocks.decode(routed()[0].record, SOURCE, 8))
+    assert digest([checkpoint.dump()]) == "CHK"
+
+
+def test_later_versions_are_refused_not_skipped():
+    with pytest.raises(TocsinError, match="block of version 2"):
+        blocks.decode(blocks.encode([2, "any", "layout"]), SOURCE, 8)
+    with pytest.raises(TocsinError, match="checkpoint of version 2"):
+        Checkpoint.load(blocks.encode({"version": 2}), "id")
+
+
+@pytest.mark.parametrize(
+    "record", [None, b"", b"a stray line", blocks.encode([1, 8, 0.0, [], np.zeros(5).data])]
+)
+def test_foreign_records_are_not_blocks(record):
+    with pytest.raises(blocks.NotABlock):
+        blocks.decode(record, SOURCE, 8)

@@ -1,0 +1,73 @@
+"""A log to disturb the services with, and what an undisturbed run makes of it."""
+
+import json
+from functools import cache
+from pathlib import Path
+
+from tests.traffic import office, read
+from tocsin.detectors.catalogue import VIEWS
+from tocsin.engine.blocks import source_id
+from tocsin.engine.bundles import load_bundle
+from tocsin.engine.pipeline import detect
+from tocsin.events import Batch, Source
+
+COLUMNS = ["conn_state", "id.resp_h", "id.resp_p", "id.orig_h", "ts", "proto", "orig_pkts", "resp_pkts"]
+BROKEN = b"{broken"
+
+
+@cache
+def records():
+    """Rows that only their header explains, with a broken record after every thousand."""
+    lines = ["\t".join(["#fields", *COLUMNS]).encode()]
+    for number, record in enumerate(map(json.loads, office())):
+        lines.append("\t".join(str(record[column]) for column in COLUMNS).encode())
+        lines += [BROKEN] * (number % 1000 == 999)
+    return lines
+
+
+def victim(deployment, step, signal="SIGKILL"):
+    return [deployment.python, Path(__file__).with_name("victim.py"), step, signal]
+
+
+def undisturbed(deployment):
+    """The findings' ids, and each view's entities, from one batch in this process."""
+    events = read(records()).events
+    events["source"] = source = source_id(deployment.create_topics()[deployment.topic("raw")].id, 0)
+    batch, ids, entities = Batch(events, {source: Source("raw", 0)}), set(), {}
+    for view in VIEWS:
+        detector = view.detector(deployment.settings, 1 << 20)
+        ids |= {
+            one.id
+            for one in detect(
+                detector, load_bundle(view, deployment.settings.models), batch
+            ).decision.findings
+        }
+        changes = detector.changes()
+        entities[view.name] = dict(zip(changes.keys, changes.states, strict=True))
+    return ids, entities
+
+
+def stored_entities(deployment):
+    client = deployment.redis.client
+    return {
+        view.name: {
+            key: state
+            for name in client.keys(f"{deployment.prefix}:{{{view.name}:*}}:entities")
+            for key, state in client.hgetall(name).items()
+        }
+        for view in VIEWS
+    }
+
+
+def published_ids(deployment):
+    return [json.loads(message.value())["id"] for message in deployment.read("findings")]
+
+
+def assert_nothing_lost_or_doubled(deployment):
+    """Every entity's state counts its events, so equal bytes show that each changed it exactly once."""
+    deployment.wait_detected()
+    ids, entities = undisturbed(deployment)
+    assert set(published_ids(deployment)) == ids
+    assert stored_entities(deployment) == entities
+    dead = {int(dict(letter.headers())["offset"]) for letter in deployment.read("dead-letters")}
+    assert dead == {offset for offset, record in enumerate(records()) if record == BROKEN}

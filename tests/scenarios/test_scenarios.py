@@ -1,0 +1,81 @@
+"""Each folder here holds a log, and in `expected.yaml` what must come of it."""
+
+from collections import Counter
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tocsin.apps.embedded import Scanner
+from tocsin.config import Settings
+from tocsin.formats.batches import read_files
+from tocsin.formats.files import LogFile
+
+
+def run(paths, settings):
+    scanner, counts, findings = Scanner(settings), Counter(accepted=0, ignored=0, rejected=0), []
+    for part in read_files(
+        [LogFile(path, settings.input.max_record_bytes) for path in paths], settings.input
+    ):
+        counts["accepted"] += len(part.batch.events)
+        counts.update("rejected" if skip.rejected else "ignored" for _, skip in part.skips)
+        findings += scanner.scan(part.batch).findings
+    return counts, findings
+
+
+@pytest.mark.parametrize(
+    "expected", sorted(Path(__file__).parent.glob("*/expected.yaml")), ids=lambda path: path.parent.name
+)
+def test_scenario(expected):
+    wanted = yaml.safe_load(expected.read_text())
+    counts, findings = run(expected.parent.glob("input.*"), Settings(**wanted.get("settings", {})))
+    assert counts == wanted["records"]
+    assert [
+        {"rule": finding.rule, "severity": finding.severity, **finding.entities}
+        for finding in findings
+        if not finding.model
+    ] == wanted["findings"]
+
+
+def test_real_benign_networks_raise_nothing(data):
+    for capture in sorted((data / "network/benign").iterdir()):
+        counts, findings = run([capture], Settings())
+        assert (counts["accepted"] > 0, counts["rejected"], findings) == (True, 0, []), capture
+
+
+@pytest.mark.parametrize(
+    ("capture", "host", "expected"),
+    [
+        (
+            "iot23/34-1-mirai.conn.log.labeled.gz",
+            "192.168.1.195",
+            {("flood", "high"), ("failed_retries", "medium")},
+        ),
+        ("ctu-malware/nmap-scans.conn.json.gz", "172.16.1.11", {("port_scan", "medium")}),
+        ("ctu-malware/iot-scanner-test7.conn.log.labeled.gz", "192.168.2.16", {("port_scan", "medium")}),
+        ("suricata/iot-scanner-test7.eve.json.gz", "192.168.2.16", {("port_scan", "medium")}),
+        ("unlabelled/rita-cloud-server-72h.conn.log.gz", None, set()),
+    ],
+)
+def test_real_captures_raise_their_attacks_and_no_more(data, capture, host, expected):
+    counts, findings = run([data / "network" / capture], Settings())
+    serious = {(one.entities.get("ip"), one.rule, one.severity) for one in findings if one.severity != "low"}
+    assert counts["rejected"] == 0
+    assert serious == {(host, *pair) for pair in expected}
+
+
+@pytest.mark.parametrize(
+    ("sample", "accepted", "rejected"),
+    [
+        ("zeek-conn-json/beats_epoch.log", 3, 1),
+        ("zeek-conn-tsv/rita_no_header.log", 58, 1),
+        ("zeek-conn-tsv/zeek_ipv6_masked_ts.log", 0, 6),
+        ("zeek-corelight/conn.json", 1, 0),
+        ("zeek-kafka-tagged/metron_tagged.log", 3, 0),
+        ("suricata-eve/beats_eve-small.log", 1, 0),
+        ("kafka-envelopes/constructed_fluentbit.ndjson", 2, 4),
+    ],
+)
+def test_other_projects_samples(data, sample, accepted, rejected):
+    counts, _ = run([data / "formats" / sample], Settings())
+    assert (counts["accepted"], counts["rejected"]) == (accepted, rejected)

@@ -1,0 +1,1 @@
+"""Real servers for tests and benchmarks, as processes on free loopback ports."""
