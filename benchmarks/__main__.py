@@ -17,7 +17,7 @@ PARTS = ("scan", "kafka", "peers", "latency", "memory")
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks")
     parser.add_argument("--data", type=Path, default=os.environ.get("TOCSIN_DATA") or None)
-    parser.add_argument("--flows", type=int, default=2_000_000)
+    parser.add_argument("--flows", type=int, default=1_500_000)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     options = parser.parse_args()
     for variable in [name for name in os.environ if name.startswith("TOCSIN_")]:

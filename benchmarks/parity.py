@@ -15,7 +15,7 @@ from tocsin.events import Batch, Source
 from tocsin.formats.reader import Reader
 
 FLOWS = 100_000
-# Tocsin tells targets apart by short hashes and times by whole seconds, so ties can fall differently.
+# Tocsin tells targets apart by short hashes, so a few can differ.
 LEAST_AGREEMENT = 0.99
 
 

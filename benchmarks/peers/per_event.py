@@ -65,7 +65,7 @@ def _outcome(flow: Conn) -> tuple[bool, bool, bool]:
 
 
 def _sight(sightings: dict[str, int], key: str, at: int, size: int) -> None:
-    if key not in sightings and len(sightings) == size:
+    if sightings.pop(key, None) is None and len(sightings) == size:
         del sightings[max(sightings, key=lambda other: abs(sightings[other] - at))]
     sightings[key] = at
 

@@ -3,9 +3,11 @@
 import ipaddress
 import math
 import socket
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import lru_cache
+from itertools import repeat
 from typing import Annotated, Any, TypeAlias
 
 import msgspec
@@ -109,30 +111,34 @@ def address_halves(address: ipaddress.IPv4Address | ipaddress.IPv6Address) -> tu
     return divmod(int(address) | (0xFFFF << 32 if address.version == 4 else 0), 1 << 64)
 
 
+@lru_cache(maxsize=4096)
 def address_text(high: int, low: int) -> str:
     if high == 0 and low >> 32 == 0xFFFF:
         return socket.inet_ntoa((low & 0xFFFFFFFF).to_bytes(4))
     return str(ipaddress.IPv6Address(high << 64 | low))
 
 
-def protocol_name(number: int) -> str:
-    return PROTOCOLS.get(number) or str(number)
+def _optional(number: type) -> Callable[[float], Any]:
+    return lambda value: None if math.isnan(value) else number(value)
 
 
-def optional_int(value: float) -> int | None:
-    return None if math.isnan(value) else int(value)
+_NATIVE: dict[str, Callable[[Any], Any]] = {
+    "time": to_datetime,
+    "src_ip": lambda halves: address_text(*halves),
+    "dst_ip": lambda halves: address_text(*halves),
+    "protocol": lambda number: PROTOCOLS.get(number) or str(number),
+    "service": lambda text: text.decode(errors="ignore") or None,
+    "state": STATES.__getitem__,
+    **dict.fromkeys(FLOW_NUMBERS, _optional(int)),
+    "duration": _optional(float),
+}
 
 
 def to_flows(rows: Rows) -> list[Flow]:
-    """The native form of `FLOW` rows."""
-    column = {name: rows[name].tolist() for name in Flow.__struct_fields__}
-    column["time"] = map(to_datetime, column["time"])
-    column["protocol"] = map(protocol_name, column["protocol"])
-    column["state"] = [STATES[code] for code in column["state"]]
-    column["service"] = [text.decode(errors="ignore") or None for text in column["service"]]
-    for name in ("src_ip", "dst_ip"):
-        column[name] = [address_text(*halves) for halves in column[name]]
-    for name in FLOW_NUMBERS:
-        number = float if name == "duration" else int
-        column[name] = [None if math.isnan(value) else number(value) for value in column[name]]
-    return list(map(Flow, *column.values()))
+    """The native form of `FLOW` rows, or of rows with only some of those fields."""
+    held = rows.dtype.fields or {}
+    columns = (
+        map(_NATIVE[name], rows[name].tolist()) if name in held else repeat(None)
+        for name in Flow.__struct_fields__
+    )
+    return list(map(Flow, *columns))

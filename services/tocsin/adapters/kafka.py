@@ -168,11 +168,22 @@ class Member:
 
     def extent(self, partition: Partition) -> Extent:
         with _reaching():
-            offsets = self._consumer.get_watermark_offsets(TopicPartition(*partition), self._timeout)
+            offsets = self._watermarks(partition)
             (committed,) = self._consumer.committed([TopicPartition(*partition)], self._timeout)
         if offsets is None or committed.error:
             raise Unavailable(f"Kafka gave no offsets for {partition.topic} partition {partition.number}")
         return Extent(*offsets, committed.offset if committed.offset >= 0 else None)
+
+    def _watermarks(self, partition: Partition) -> tuple[int, int]:
+        """A new topic's leaders are announced a moment before they serve it."""
+        deadline = time.monotonic() + self._timeout
+        while True:
+            try:
+                return self._consumer.get_watermark_offsets(TopicPartition(*partition), self._timeout)
+            except KafkaException as error:
+                if error.args[0].code() != KafkaError.NOT_LEADER_FOR_PARTITION or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.05)
 
     def seek(self, partition: Partition, offset: int) -> None:
         self._positions[partition] = offset

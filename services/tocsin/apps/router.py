@@ -13,7 +13,7 @@ from tocsin.engine import routing
 from tocsin.engine.blocks import Progress
 from tocsin.engine.merge import release
 
-BATCH_RECORDS = 24_000
+BATCH_RECORDS = 8000
 BATCH_SECONDS = 0.025
 TICK_SECONDS = 5
 # Events held back for slower partitions. A partition with more than its share is paused.

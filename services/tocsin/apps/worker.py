@@ -33,7 +33,7 @@ from tocsin.errors import Unavailable
 
 log = logging.getLogger(__name__)
 
-BATCH_BLOCKS = 128
+BATCH_BLOCKS = 48
 BATCH_SECONDS = 0.025
 
 

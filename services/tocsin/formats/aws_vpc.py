@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from tocsin.events import Flow, Time
+from tocsin.formats.codes import ABSENT, CODES, epoch_seconds
 from tocsin.formats.outcomes import Ignored, Rejected
-from tocsin.formats.rows import ABSENT, CODES, epoch_seconds
 from tocsin.formats.shapes import FLOW_KINDS, Field, Format, Shape
 
 _DEFAULT_COLUMNS = (

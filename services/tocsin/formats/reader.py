@@ -116,15 +116,15 @@ class Reader:
     def _decode(self, records: Sequence[bytes | None], sender: Callable[[int], str]) -> _Progress:
         progress = _Progress()
         screened = limits.screen(records, self._settings.max_record_bytes)
-        as_arrays: dict[tuple[str, str], list[bytes]] = {}
+        as_arrays: dict[Layout, list[bytes]] = {}
         position = 0
         while position < len(records):
             if self._fast:
                 inputs = screened
                 if layout := self._fast_layout:
-                    if (dialect := (layout.separator, layout.unset)) not in as_arrays:
-                        as_arrays[dialect] = layout.as_arrays(screened)
-                    inputs = as_arrays[dialect]
+                    if layout not in as_arrays:
+                        as_arrays[layout] = layout.as_arrays(screened)
+                    inputs = as_arrays[layout]
                 before = len(progress.flows)
                 with suppress(ValueError, Skipped, RecursionError):  # What came before stays in the list.
                     rest = map(inputs.__getitem__, range(position, len(inputs))) if position else inputs

@@ -1,110 +1,73 @@
 """Packing decoded flows into rows, a column at a time."""
 
-import socket
-from collections.abc import Callable, Sequence
-from datetime import datetime
+from collections.abc import Sequence
 from operator import attrgetter
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tocsin.events import FLOW, FLOW_NUMBERS, PROTOCOLS, STATES, Rows
+from tocsin.events import ADDRESS, FLOW, FLOW_NUMBERS, Rows
+from tocsin.formats.codes import CODES, epoch_seconds
+from tocsin.methods.compiled import compiled
 
-ABSENT = frozenset(["", "-", "(empty)", "null", "NULL", "None", "N/A", "n/a", "NA"])
-
-_PROTOCOL_NUMBERS = {name: number for number, name in PROTOCOLS.items()} | {
-    "unknown_transport": 255,
-    **dict.fromkeys(["58", "icmp6", "icmpv6", "ipv6-icmp"], 1),
-}
-_MAPPED_IPV4 = bytes(10) + b"\xff\xff"
+_DOT, _ZERO, _END = b".0\n"
 
 
-class Codes(dict[Any, bytes]):
-    """Remembers the bytes that stand for a field's texts. A text that has none raises ValueError."""
+@compiled
+def _parse_ipv4(text: NDArray[np.uint8], halves: NDArray[np.uint64]) -> int:
+    """Fill in each line that is a plain dotted quad, and leave the others 0. Returns the number of lines."""
+    line, address, dots, octet, digits, plain = 0, 0xFFFF, 0, 0, 0, True
+    for byte in text:
+        if _ZERO <= byte <= _ZERO + 9:
+            plain &= digits < 3 and (digits == 0 or octet > 0)
+            octet, digits = 10 * octet + byte - _ZERO, digits + 1
+            continue
+        plain &= digits > 0 and octet <= 255 and (byte == _DOT or byte == _END)
+        address, dots, octet, digits = address << 8 | octet, dots + 1, 0, 0
+        if byte == _END:
+            if plain and dots == 4 and line < len(halves):
+                halves[line, 1] = address
+            line, address, dots, plain = line + 1, 0xFFFF, 0, True
+    return line
 
-    LIMIT = 200_000
-    LONGEST = 64
 
-    def __init__(self, encode: Callable[[str], bytes]) -> None:
-        self._encode = encode
-
-    def __missing__(self, value: Any) -> bytes:
-        text = "" if value is None else str(value)
-        code = self._encode(text.strip())
-        if len(self) >= self.LIMIT:
-            self.clear()
-        if len(text) <= self.LONGEST:
-            self[value] = code
-        return code
+def _addresses(texts: list[str]) -> NDArray[np.uint64]:
+    halves = np.zeros((len(texts), 2), np.uint64)
+    if _parse_ipv4(np.frombuffer(("\n".join(texts) + "\n").encode(), np.uint8), halves) != len(texts):
+        halves[:] = 0  # One of the texts held a line break.
+    others = np.flatnonzero(halves[:, 1] == 0)
+    halves[others] = np.frombuffer(b"".join([CODES["src_ip"][texts[at]] for at in others.tolist()]), ADDRESS)
+    return halves
 
 
-def _address(text: str) -> bytes:
+def _times(times: list[Any]) -> NDArray[np.float64]:
     try:
-        if ":" in text:
-            packed = socket.inet_pton(socket.AF_INET6, text.strip("[]").partition("%")[0])
-        else:
-            packed = _MAPPED_IPV4 + socket.inet_pton(socket.AF_INET, text)
-    except (OSError, ValueError):
-        raise ValueError("an address is IPv4 or IPv6, with no port or mask") from None
-    return packed[7::-1] + packed[:7:-1]
-
-
-def _protocol(text: str) -> bytes:
-    try:
-        return bytes([_PROTOCOL_NUMBERS.get(text.lower()) or int(text)])
-    except ValueError:
-        raise ValueError("a protocol is a name such as tcp, or its number") from None
-
-
-def _state(text: str) -> bytes:
-    try:
-        return bytes([0 if text in ABSENT else STATES.index(text.upper())])
-    except ValueError:
-        raise ValueError("a state is one of Zeek's conn_state values, such as SF") from None
-
-
-def _service(text: str) -> bytes:
-    width = FLOW["service"].itemsize
-    return (b"" if text in ABSENT else text.encode())[:width].ljust(width, b"\0")
-
-
-_addresses = Codes(_address)
-CODES = {
-    "src_ip": _addresses,
-    "dst_ip": _addresses,
-    "protocol": Codes(_protocol),
-    "state": Codes(_state),
-    "service": Codes(_service),
-}
-
-
-def epoch_seconds(time: float | datetime) -> float:
-    if isinstance(time, datetime):
-        if (seconds := time.timestamp()) < 0:
-            raise ValueError("a time is not before 1970")
-        return seconds
-    # 1e11 seconds is the year 5138, and 1e11 ms is 1973: the size of a number settles its unit.
-    while time >= 1e11:
-        time /= 1000
-    return time
-
-
-def _times(flows: Sequence[Any]) -> NDArray[np.float64]:
-    times = [flow.time for flow in flows]
-    if set(map(type, times)) == {float} and (column := np.fromiter(times, np.float64)).max() < 1e11:
-        return column
+        if (column := np.fromiter(times, np.float64, len(times))).max(initial=0) < 1e11:
+            return column
+    except TypeError:
+        pass  # There are dates among them.
     return np.fromiter(map(epoch_seconds, times), np.float64, len(times))
+
+
+def _services(texts: list[str | None]) -> Rows:
+    places = {text: place for place, text in enumerate(set(texts))}
+    known = np.array([CODES["service"][text] for text in places], FLOW["service"])
+    return known.take(np.fromiter(map(places.__getitem__, texts), np.intp, len(texts)))
 
 
 def pack(flows: Sequence[Any]) -> Rows:
     """Rows for objects with the attributes of a `Flow`. Raises ValueError unless all are `packable`."""
     rows = np.zeros(len(flows), FLOW)
-    rows["time"] = _times(flows)
+    protocols, states = CODES["protocol"], CODES["state"]
+    rows["time"] = _times([flow.time for flow in flows])
+    rows["src_ip"] = _addresses([flow.src_ip for flow in flows])
+    rows["dst_ip"] = _addresses([flow.dst_ip for flow in flows])
+    rows["protocol"] = bytearray(map(protocols.__getitem__, [flow.protocol for flow in flows]))
+    rows["state"] = bytearray(map(states.__getitem__, [flow.state for flow in flows]))
+    rows["service"] = _services([flow.service for flow in flows])
     for name in FLOW_NUMBERS:
         rows[name] = np.fromiter(map(attrgetter(name), flows), np.float64, len(flows))
-    for name, codes in CODES.items():
-        rows[name] = np.frombuffer(b"".join(map(codes.__getitem__, map(attrgetter(name), flows))), FLOW[name])
     return rows
 
 

@@ -14,8 +14,8 @@ from typing import Any, Literal, Self, TypeAlias
 import msgspec
 
 from tocsin.events import Count, Port, Seconds, Time
+from tocsin.formats.codes import ABSENT
 from tocsin.formats.outcomes import Rejected, shown
-from tocsin.formats.rows import ABSENT
 from tocsin.formats.values import read_value
 
 Path: TypeAlias = tuple[str, ...]
@@ -103,13 +103,12 @@ class Shape:
         record, values = self._record, attrgetter(*(attributes[field.name] for field in self.fields))
         return self._finishing(lambda raw: record(*values(decode(raw))))
 
-    def row_decoder(self, positions: Sequence[int | None], width: int) -> Decode:
-        """Decodes a row of exactly `width` cells that has been rewritten as a JSON array."""
-        cells: list[tuple[str, Any]] = [(f"cell{n}", msgspec.Raw) for n in range(width)]
-        for field, position in zip(self.fields, positions, strict=True):
-            if position is not None:
-                cells[position] = (field.name, field.annotation)
-        struct = self._struct(cells, array_like=True, forbid_unknown_fields=True)
+    def row_decoder(self, positions: Sequence[int | None]) -> Decode:
+        """Decodes a JSON array of the cells at these positions, from left to right."""
+        placed = {at: field for at, field in zip(positions, self.fields, strict=True) if at is not None}
+        struct = self._struct(
+            [(placed[at].name, placed[at].annotation) for at in sorted(placed)], array_like=True
+        )
         return self._finishing(msgspec.json.Decoder(struct, strict=False).decode)
 
     @cached_property

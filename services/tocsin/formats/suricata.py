@@ -3,8 +3,8 @@
 from typing import Any
 
 from tocsin.events import Count, Flow, Port, Seconds, Time
+from tocsin.formats.codes import CODES, epoch_seconds
 from tocsin.formats.outcomes import Ignored, shown
-from tocsin.formats.rows import CODES, epoch_seconds
 from tocsin.formats.shapes import Field, Format, Shape, flow_fields, guard
 
 _FIN, _SYN, _RST, _ACK = 0x01, 0x02, 0x04, 0x10

@@ -9,8 +9,11 @@ from functools import cached_property
 from typing import Any
 
 import msgspec
+import numpy as np
+from numpy.typing import NDArray
 
 from tocsin.errors import TocsinError
+from tocsin.formats.arrays import as_arrays
 from tocsin.formats.outcomes import HeaderMissing, Ignored, NoRecord, Rejected
 from tocsin.formats.shapes import Decode, Format, Shape
 
@@ -74,8 +77,8 @@ class Layout:
 
     @cached_property
     def decoder(self) -> Decode | None:
-        """Reads what `as_arrays` gives."""
-        return self.shape.row_decoder(self.positions, self.width) if self.shape else None
+        """The fast way, for what `as_arrays` gives."""
+        return self.shape.row_decoder(self.positions) if self.shape and self.separator.isascii() else None
 
     def line_decoder(self, line: bytes) -> Any:
         """The fast way for one row alone."""
@@ -83,13 +86,11 @@ class Layout:
         return self.decoder(self.as_arrays([line.rstrip(b"\r\n")])[0])
 
     def as_arrays(self, rows: Sequence[bytes]) -> list[bytes]:
-        """Rewrite rows as JSON arrays of strings, so that msgspec can split, convert and check the cells."""
-        text = b'["%b"]' % b'"]\xff["'.join(rows)  # No UTF-8 text holds the byte 0xFF.
-        if b"\\" in text or text.count(b'"') != 2 * len(rows):
-            # A row with quotes or escapes is blanked, which leaves it to the careful way.
-            return self.as_arrays([b"" if b'"' in row or b"\\" in row else row for row in rows])
-        text = text.replace(self.separator.encode(), b'","')
-        return text.replace(b'"%b"' % self.unset.encode(), b"null").split(b"\xff")
+        return as_arrays(rows, self.separator, self.unset, self._wanted)
+
+    @cached_property
+    def _wanted(self) -> NDArray[np.bool_]:
+        return np.array([column in self.positions for column in range(self.width)])
 
 
 class Tables:

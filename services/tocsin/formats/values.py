@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from tocsin.events import Count, Port, Seconds, Time
-from tocsin.formats.rows import CODES, epoch_seconds
+from tocsin.formats.codes import CODES, epoch_seconds
 
 _EXPECTED: dict[Any, str] = {
     Port: "a port is a whole number from 0 to 65535",

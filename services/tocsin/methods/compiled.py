@@ -28,7 +28,7 @@ CACHE_DIRECTORY = _cache_directory()
 
 def compiled(function: Function) -> Function:
     """Compile at the first call. With no writable folder to keep the code in, compile in every run."""
-    options = {"nogil": True, "error_model": "numpy"}
+    options = {"nogil": True, "error_model": "numpy", "forceinline": True}
     usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(CACHE_DIRECTORY)
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))

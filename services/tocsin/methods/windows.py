@@ -35,8 +35,11 @@ def sight(sightings: Rows, key: int, at: int) -> None:
         apart = distance(sightings[slot], at)
         if apart > furthest:
             chosen, furthest = slot, apart
-    sightings[chosen].key = key
-    sightings[chosen].at = at
+    # Kept in order of arrival, so that of many in one second the earliest makes way.
+    for slot in range(chosen, len(sightings) - 1):
+        sightings[slot] = sightings[slot + 1]
+    sightings[-1].key = key
+    sightings[-1].at = at
 
 
 @compiled

@@ -31,6 +31,14 @@ def is_inside(address: Any, home: Rows) -> bool:
 
 
 @compiled
+def are_inside(halves: NDArray[np.uint64], home: Rows) -> NDArray[np.bool_]:
+    inside = np.empty(len(halves), np.bool_)
+    for at in range(len(halves)):
+        inside[at] = is_inside(halves[at], home)
+    return inside
+
+
+@compiled
 def is_group(address: Any) -> bool:
     """Multicast and broadcast addresses, from which no answer is due."""
     if address[0]:

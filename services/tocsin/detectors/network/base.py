@@ -11,20 +11,19 @@ from tocsin.detectors.contract import Changes
 from tocsin.detectors.entities import Entities
 from tocsin.detectors.network import addresses
 from tocsin.detectors.network.evidence import TRACE, TRAIL_LENGTH, cite
-from tocsin.events import Batch, Flow, Rows, to_flows
+from tocsin.events import Batch, Flow, Rows
 from tocsin.findings import Evidence, Finding, Reason, Severity, finding_id
 
 # For each event, as bits: the rules whose condition it meets, and those of them that were not cooling down.
 OUTCOME = np.dtype([("tripped", "u1"), ("fired", "u1")])
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Trigger:
     """An event at which rules fired."""
 
     position: int
     fired: int
-    flow: Flow
     features: dict[str, float]
     source: str
     """The flow's source as an entity."""
@@ -33,6 +32,11 @@ class Trigger:
     cited: Evidence
     trail: list[tuple[int, Evidence]]
     """Earlier flows of the entity, each with the rules for which it is evidence."""
+
+    @property
+    def flow(self) -> Flow:
+        flow: Flow = self.cited.event
+        return flow
 
     @property
     def target(self) -> str:
@@ -109,22 +113,28 @@ class NetworkDetector:
         positions = np.flatnonzero(outcomes["fired"])
         if not len(positions):
             return
-        rows = batch.events.take(positions)
-        stamps = rows[["source", "offset", "index", "src_ip", "dst_ip"]].tolist()
-        for position, flow, stamp in zip(positions.tolist(), to_flows(rows), stamps, strict=True):
-            source, offset, index, src_ip, dst_ip = stamp
-            from_inside = addresses.is_inside(src_ip, self._home)
-            trail = zip(trails[position]["rules"].tolist(), trails[position].tolist(), strict=True)
+        rows, trails, names = batch.events.take(positions), trails[positions], features.dtype.names or ()
+        earlier = iter(cite(trails[trails["rules"] != 0], batch.sources))
+        for position, fired, values, cited, src_ip, from_inside, to_inside, trail in zip(
+            positions.tolist(),
+            outcomes["fired"][positions].tolist(),
+            features.take(positions).tolist(),
+            cite(rows, batch.sources),
+            rows["src_ip"].tolist(),
+            addresses.are_inside(rows["src_ip"].copy(), self._home).tolist(),
+            addresses.are_inside(rows["dst_ip"].copy(), self._home).tolist(),
+            trails["rules"].tolist(),
+            strict=True,
+        ):
             yield Trigger(
-                position=position,
-                fired=int(outcomes["fired"][position]),
-                flow=flow,
-                features=dict(zip(features.dtype.names or (), features[position].item(), strict=True)),
-                source=addresses.source_name(src_ip.tolist(), from_inside),
-                from_inside=from_inside,
-                to_inside=addresses.is_inside(dst_ip, self._home),
-                cited=Evidence(flow, batch.sources[source].origin(offset, index)),
-                trail=[(rules, cite(trace, batch.sources)) for rules, trace in trail if rules],
+                position,
+                fired,
+                dict(zip(names, values, strict=True)),
+                addresses.source_name(src_ip, from_inside),
+                from_inside,
+                to_inside,
+                cited,
+                [(rules, next(earlier)) for rules in trail if rules],
             )
 
 

@@ -1,23 +1,10 @@
 """Keeping an entity's last few telling flows, so that a finding can cite more than its trigger."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
-from tocsin.events import (
-    ADDRESS,
-    STAMP,
-    STATES,
-    Flow,
-    Row,
-    Rows,
-    Source,
-    address_text,
-    optional_int,
-    protocol_name,
-    to_datetime,
-)
+from tocsin.events import ADDRESS, STAMP, Row, Rows, Source, to_flows
 from tocsin.findings import Evidence
 from tocsin.methods.compiled import compiled
 
@@ -55,15 +42,8 @@ def extend_trail(trail: Rows, flow: Row, rules: int) -> None:
         trace.src_ip[half], trace.dst_ip[half] = flow.src_ip[half], flow.dst_ip[half]
 
 
-def cite(trace: tuple[Any, ...], sources: Mapping[int, Source]) -> Evidence:
-    time, source, offset, index, _, protocol, state, src_ip, dst_ip, src_port, dst_port = trace
-    flow = Flow(
-        to_datetime(time),
-        address_text(*src_ip.tolist()),
-        address_text(*dst_ip.tolist()),
-        protocol_name(protocol),
-        optional_int(src_port),
-        optional_int(dst_port),
-        state=STATES[state],
-    )
-    return Evidence(flow, sources[source].origin(offset, index))
+def cite(rows: Rows, sources: Mapping[int, Source]) -> list[Evidence]:
+    """For whole flows or for traces."""
+    stamps = zip(*(rows[name].tolist() for name in ("source", "offset", "index")), strict=True)
+    origins = [sources[source].origin(offset, index) for source, offset, index in stamps]
+    return list(map(Evidence, to_flows(rows), origins))
