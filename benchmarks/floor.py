@@ -1,4 +1,4 @@
-"""The least that any consumer of these flows must do: `floor.py kafka BROKER TOPIC COUNT` or `floor.py file PATH`."""
+"""The least that any reader of these flows must do: `floor.py kafka BROKER TOPIC COUNT` or `file PATH`."""
 
 import sys
 from pathlib import Path

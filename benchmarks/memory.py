@@ -29,8 +29,6 @@ def measure(deployment: Deployment) -> dict[str, float]:
     restarted = deployment.start("network").wait_ready()
     assert restarted.metric("tocsin_entities") == entities
     loading = peak_mib(restarted.process.pid)
-    print(
-        f"{entities:,.0f} entities: the detector peaks at {filling:.0f} MiB, and at {loading:.0f} MiB after a restart"
-    )
+    print(f"{entities:,.0f} entities: peak {filling:.0f} MiB, and {loading:.0f} MiB after a restart")
     print(f"Redis holds {per_entity:.0f} bytes for each")
     return {"detector_mib": max(filling, loading), "redis_bytes_per_entity": per_entity}

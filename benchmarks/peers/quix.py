@@ -1,4 +1,4 @@
-"""Quix Streams: `group_by` for each view, state in RocksDB with a changelog, and the model in a batching sink.
+"""Quix Streams: `group_by` for each view, state in RocksDB with a changelog, the model in a batching sink.
 
 A sink is the only place where it hands over batches. Sinks have no state store, so the source view's
 cooldowns stay in memory, which favours it.

@@ -136,7 +136,7 @@ _NATIVE: dict[str, Callable[[Any], Any]] = {
 
 def to_flows(rows: Rows) -> list[Flow]:
     """The native form of `FLOW` rows, or of rows with only some of those fields."""
-    held = rows.dtype.fields or {}
+    held = rows.dtype.names or ()
     columns = (
         map(_NATIVE[name], rows[name].tolist()) if name in held else repeat(None)
         for name in Flow.__struct_fields__

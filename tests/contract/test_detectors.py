@@ -1,4 +1,4 @@
-"""The conformance suite. Every view in the catalogue must pass it; a new stream adds its traffic to `LOGS`."""
+"""The conformance suite. Every view must pass it; a new stream adds its traffic to `LOGS`."""
 
 import random
 from datetime import datetime

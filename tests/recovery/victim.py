@@ -1,4 +1,4 @@
-"""Runs `tocsin`, and sends itself a signal at one step of a commit protocol: `victim.py STEP SIGNAL run NAME`."""
+"""Runs `tocsin`, and signals itself at one step of a commit protocol: `victim.py STEP SIGNAL run NAME`."""
 
 import os
 import signal

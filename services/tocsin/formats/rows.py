@@ -23,7 +23,7 @@ def _parse_ipv4(text: NDArray[np.uint8], halves: NDArray[np.uint64]) -> int:
             plain &= digits < 3 and (digits == 0 or octet > 0)
             octet, digits = 10 * octet + byte - _ZERO, digits + 1
             continue
-        plain &= digits > 0 and octet <= 255 and (byte == _DOT or byte == _END)
+        plain &= digits > 0 and octet <= 255 and byte in (_DOT, _END)
         address, dots, octet, digits = address << 8 | octet, dots + 1, 0, 0
         if byte == _END:
             if plain and dots == 4 and line < len(halves):
