@@ -5,9 +5,12 @@ from dataclasses import dataclass
 
 from tocsin.config import InputSettings
 from tocsin.events import Batch, Source
-from tocsin.formats.files import LogFile
+from tocsin.formats import kdd
+from tocsin.formats.files import Chunk, LogFile
 from tocsin.formats.outcomes import Skip
-from tocsin.formats.reader import Reader
+from tocsin.formats.reader import Reader, Reading
+
+KDD_LINES = 5
 
 
 @dataclass(frozen=True)
@@ -20,12 +23,22 @@ class FileBatch:
     has_header: bool
 
 
+def _is_kdd(chunk: Chunk, settings: InputSettings) -> bool:
+    return not settings.format and any(map(kdd.is_kdd, chunk.records[:KDD_LINES]))
+
+
+def _read_kdd(records: list[bytes]) -> Reading:
+    return Reading(*kdd.read(records), headers=[], clamped=0)
+
+
 def read_files(files: Sequence[LogFile], settings: InputSettings) -> Iterator[FileBatch]:
+    """A file holds flows, or, if it begins with one, KDD records."""
     sources = {number: Source(file.name) for number, file in enumerate(files)}
     for number, file in enumerate(files):
-        reader = Reader(settings)
+        reader, read = None if settings.format == kdd.NAME else Reader(settings), None
         for chunk in file.chunks():
-            reading = reader.read(chunk.records)
+            read = read or (reader.read if reader and not _is_kdd(chunk, settings) else _read_kdd)
+            reading = read(chunk.records)
             reading.events["source"] = number
             reading.events["offset"] = chunk.lines[reading.events["offset"]]
             skips = [(int(chunk.lines[skip.position]), skip) for skip in reading.skips]

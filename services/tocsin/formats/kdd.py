@@ -1,0 +1,125 @@
+"""Connection records of the KDD Cup 1999 and NSL-KDD. They have no time or address, so they are no flows."""
+
+import math
+import re
+from collections.abc import Sequence
+
+import msgspec
+import numpy as np
+
+from tocsin.events import STAMP, STATES, Rows
+from tocsin.formats.outcomes import NoRecord, Rejected, Skip, Skipped, shown
+
+NAME = "kdd"
+CLASSES = ("normal", "dos", "probe", "r2l", "u2r")
+COLUMNS = (
+    "duration", "protocol_type", "service", "flag", "src_bytes", "dst_bytes", "land", "wrong_fragment", "urgent",
+    "hot", "num_failed_logins", "logged_in", "num_compromised", "root_shell", "su_attempted", "num_root",
+    "num_file_creations", "num_shells", "num_access_files", "num_outbound_cmds", "is_host_login",
+    "is_guest_login", "count", "srv_count", "serror_rate", "srv_serror_rate", "rerror_rate", "srv_rerror_rate",
+    "same_srv_rate", "diff_srv_rate", "srv_diff_host_rate", "dst_host_count", "dst_host_srv_count",
+    "dst_host_same_srv_rate", "dst_host_diff_srv_rate", "dst_host_same_src_port_rate",
+    "dst_host_srv_diff_host_rate", "dst_host_serror_rate", "dst_host_srv_serror_rate", "dst_host_rerror_rate",
+    "dst_host_srv_rerror_rate",
+)  # fmt: skip
+_SERVICES = (
+    "IRC", "X11", "Z39_50", "auth", "bgp", "courier", "csnet_ns", "ctf", "daytime", "discard", "domain",
+    "domain_u", "echo", "eco_i", "ecr_i", "efs", "exec", "finger", "ftp", "ftp_data", "gopher", "hostnames",
+    "http", "http_443", "imap4", "iso_tsap", "klogin", "kshell", "ldap", "link", "login", "mtp", "name",
+    "netbios_dgm", "netbios_ns", "netbios_ssn", "netstat", "nnsp", "nntp", "ntp_u", "other", "pm_dump", "pop_2",
+    "pop_3", "printer", "private", "red_i", "remote_job", "rje", "shell", "smtp", "sql_net", "ssh", "sunrpc",
+    "supdup", "systat", "telnet", "tftp_u", "tim_i", "time", "urh_i", "urp_i", "uucp", "uucp_path", "vmnet",
+    "whois", "aol", "harvest", "http_2784", "http_8001", "icmp",
+)  # fmt: skip
+# A category is held as its position here. One that is not listed counts as missing.
+CATEGORIES: dict[str, Sequence[str | None]] = {
+    "protocol_type": ("icmp", "tcp", "udp"),
+    "service": _SERVICES,
+    "flag": STATES[1:],
+}
+_ATTACKS = {
+    "dos": "apache2 back land mailbomb neptune pod processtable smurf teardrop udpstorm",
+    "probe": "ipsweep mscan nmap portsweep saint satan",
+    "r2l": "ftp_write guess_passwd imap multihop named phf sendmail snmpgetattack snmpguess spy warezclient "
+    "warezmaster worm xlock xsnoop",
+    "u2r": "buffer_overflow httptunnel loadmodule perl ps rootkit sqlattack xterm",
+}
+CLASS_OF_LABEL = {name: name for name in CLASSES} | {
+    attack: name for name, attacks in _ATTACKS.items() for attack in attacks.split()
+}
+
+FEATURES = np.dtype([(name, "<f4") for name in COLUMNS])
+KDD = np.dtype([*STAMP, ("features", "<f4", (len(COLUMNS),)), ("label", "S20")])
+
+_ROW = re.compile(rb'[\d."?]*,"?(tcp|udp|icmp)"?,[^,]*,[^,]*(,[^,]*){37,39}')
+_HEADER = re.compile(rb"\W*duration\W+protocol_type\W+service\W", re.IGNORECASE)
+_CODES = [{str(name).lower().encode(): at for at, name in enumerate(names)} for names in CATEGORIES.values()]
+_decode_numbers = msgspec.json.Decoder(list[float]).decode
+
+
+def is_kdd(record: bytes) -> bool:
+    return bool(_ROW.fullmatch(record) or _HEADER.match(record))
+
+
+def _number(column: str, cell: bytes) -> float:
+    if cell.strip(b' "') in (b"", b"?", b"NA"):
+        return math.nan
+    try:
+        if 0 <= (value := float(cell.strip(b' "'))) < 1e30:
+            return value
+    except ValueError:
+        pass
+    raise Rejected(f"{column} is {shown(cell.decode(errors='replace'))}, but it must be a number, 0 or more")
+
+
+def _read(record: bytes) -> tuple[list[float], bytes]:
+    cells = record.split(b",")
+    if not record.strip(b", \t") or (not record[:1].isdigit() and _HEADER.match(record)):
+        raise NoRecord("a header or blank line")
+    if not len(COLUMNS) <= len(cells) <= len(COLUMNS) + 2:
+        raise Rejected(f"the row has {len(cells)} columns, but a KDD record has 41, and then perhaps a label")
+    numeric = [cells[0], *cells[4 : len(COLUMNS)]]
+    try:
+        values = _decode_numbers(b"[%b]" % b",".join(numeric))
+    except msgspec.DecodeError:
+        values = [-1]
+    if not 0 <= min(values) <= max(values) < 1e30:
+        values = list(map(_number, (COLUMNS[0], *COLUMNS[4:]), numeric))
+    values[1:1] = [
+        codes.get(cell.strip(b' "').lower(), math.nan) for codes, cell in zip(_CODES, cells[1:4], strict=True)
+    ]
+    return values, b"".join(cells[len(COLUMNS) :][:1]).strip(b' ".')
+
+
+def read(records: Sequence[bytes]) -> tuple[Rows, list[Skip]]:
+    """A row's `offset` is the position of its record."""
+    positions, read_rows, skips = [], [], []
+    for position, record in enumerate(records):
+        try:
+            read_rows.append(_read(record))
+            positions.append(position)
+        except Skipped as cause:
+            skips.append(Skip(position, 0, cause.with_traceback(None), record))
+    rows = np.zeros(len(positions), KDD)
+    if positions:
+        rows["offset"] = positions
+        rows["features"], rows["label"] = zip(*read_rows, strict=True)
+    return rows, skips
+
+
+def features_of(rows: Rows) -> Rows:
+    return np.ascontiguousarray(rows["features"]).view(FEATURES).ravel()
+
+
+def to_records(rows: Rows) -> list[dict[str, object]]:
+    """For `tocsin parse`. Missing values are left out."""
+    records = []
+    for values, label in zip(
+        rows["features"].astype(float).round(6).tolist(), rows["label"].tolist(), strict=True
+    ):
+        record: dict[str, object] = {"type": NAME}
+        for name, value in zip(COLUMNS, values, strict=True):
+            if not math.isnan(value):
+                record[name] = CATEGORIES[name][int(value)] if name in CATEGORIES else value
+        records.append(record | ({"label": label.decode(errors="replace")} if label else {}))
+    return records
