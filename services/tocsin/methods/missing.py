@@ -84,7 +84,7 @@ STRATEGIES = ("constant", *_STATISTICS)
 
 
 def fill_values(matrix: Matrix, strategy: str) -> Matrix:
-    """What to put in each column's missing cells. A statistic of no values is 0, and a tied mode the least."""
+    """What to put in each column's gaps. A statistic of no values is 0, and a tied mode is the least."""
     if strategy not in STRATEGIES:
         raise TocsinError(f"there is no fill called {strategy!r}; choose from {', '.join(STRATEGIES)}")
     if strategy == "constant":
