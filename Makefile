@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test lint bench lock
+.PHONY: demo test lint bench models lock
 
 demo: .venv/.runtime
 	@$(BIN)/tocsin demo
@@ -19,6 +19,12 @@ lint: .venv/.dev
 
 bench: .venv/.dev
 	@$(BIN)/python -m benchmarks
+
+# Rebuilds every shipped bundle from the public data in TOCSIN_DATA.
+models: .venv/.dev
+	rm -rf .tools/models
+	$(BIN)/tocsin train --data "$(TOCSIN_DATA)" --out .tools/models
+	rm -rf models && mv .tools/models models
 
 # Needs uv. Its own lock file names package hosts, so only the exports are committed.
 lock:

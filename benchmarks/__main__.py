@@ -59,11 +59,7 @@ def main() -> None:
             with closing(deploy()) as deployment:
                 figures |= memory.measure(deployment)
     print()
-    print(
-        json.dumps(
-            {"real_flows": bool(options.data)} | {name: round(value, 2) for name, value in figures.items()}
-        )
-    )
+    print(json.dumps({"real_flows": bool(options.data)} | {name: round(value, 2) for name, value in figures.items()}))
 
 
 main()

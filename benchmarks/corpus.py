@@ -47,9 +47,7 @@ def _zeek_records(path: Path) -> Iterator[Record]:
         elif not line.startswith("#"):
             pairs = zip(names, cells, strict=False)
             yield {
-                name: COLUMNS[name](cell)
-                for name, cell in pairs
-                if name in COLUMNS and cell not in ("-", "(empty)")
+                name: COLUMNS[name](cell) for name, cell in pairs if name in COLUMNS and cell not in ("-", "(empty)")
             }
 
 
@@ -86,14 +84,10 @@ def build(data: Path | None, flows: int, folder: Path) -> Corpus:
     else:
         captures = [list(map(json.loads, office_log(START, hosts=200)))]
         description = f"{len(captures[0]):,} SIMULATED flows (TOCSIN_DATA is not set)"
-    corpus = Corpus(
-        folder / "conn.json", folder / "conn.tsv", flows, f"{description}, repeated up to {flows:,}"
-    )
+    corpus = Corpus(folder / "conn.json", folder / "conn.tsv", flows, f"{description}, repeated up to {flows:,}")
     with corpus.json.open("wb") as as_json, corpus.tsv.open("w") as as_tsv:
         print("#fields", *COLUMNS, sep="\t", file=as_tsv)
         for record in islice(_end_to_end(captures), flows):
-            as_json.write(
-                msgspec.json.encode({name: record[name] for name in COLUMNS if name in record}) + b"\n"
-            )
+            as_json.write(msgspec.json.encode({name: record[name] for name in COLUMNS if name in record}) + b"\n")
             as_tsv.write("\t".join(_cell(record.get(name)) for name in COLUMNS) + "\n")
     return corpus

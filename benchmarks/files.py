@@ -27,10 +27,7 @@ def measure(corpus: Corpus) -> dict[str, float]:
     }
     run([*scan, corpus.json])  # Compiles, and warms the page cache.
     rounds = [
-        {
-            name: (run([*command, path]), run([*command, _head(path)]))
-            for name, (command, path) in contenders.items()
-        }
+        {name: (run([*command, path]), run([*command, _head(path)])) for name, (command, path) in contenders.items()}
         for _ in range(ROUNDS)
     ]
     costs = {

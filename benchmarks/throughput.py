@@ -33,9 +33,7 @@ def _peer_python() -> Path:
     done = folder / "installed.txt"
     if not done.exists() or done.read_text() != requirements.read_text():
         subprocess.run([sys.executable, "-m", "venv", "--clear", folder], check=True)
-        subprocess.run(
-            [folder / "bin/pip", "install", "--quiet", "--require-hashes", "-r", requirements], check=True
-        )
+        subprocess.run([folder / "bin/pip", "install", "--quiet", "--require-hashes", "-r", requirements], check=True)
         done.write_text(requirements.read_text())
     return folder / "bin/python"
 
@@ -52,9 +50,7 @@ class Backlogs:
                 self._topics[flows], self._broker = holder.topic("raw"), holder.broker.address
 
     def floor(self, flows: int) -> float:
-        return run(
-            [sys.executable, "-m", "benchmarks.floor", "kafka", self._broker, self._topics[flows], flows]
-        ).cpu
+        return run([sys.executable, "-m", "benchmarks.floor", "kafka", self._broker, self._topics[flows], flows]).cpu
 
     def tocsin(self, flows: int) -> tuple[dict[str, float], Counter[str]]:
         """Processor seconds by process, and findings by rule."""
@@ -100,10 +96,10 @@ def measure(corpus: Corpus, deploy: Callable[[], Deployment], *, with_peers: boo
         large, small = (median(sum(used[size][name] for name in names) for used in runs) for size in (0, 1))
         return Cost(flows, large, SMALL, small)
 
-    tocsin = cost("router", "network", "notifier")
+    tocsin = cost("router", "network")
     print(floor.row("floor: consume and decode", floor))
-    print(tocsin.row("Tocsin: router, detector and notifier", floor))
-    for name in ("router", "network", "Redis", "broker"):
+    print(tocsin.row("Tocsin: router and detector", floor))
+    for name in ("router", "network", "notifier", "Redis", "broker"):
         print(f"  {name:<42}{cost(name).net:8.2f} µs")
     print(f"  findings: {dict(sorted(findings.items()))}")
     figures = {"floor_ratio": tocsin.net / floor.net, "floor_ratio_with_start_up": tocsin.gross / floor.gross}

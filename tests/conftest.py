@@ -11,6 +11,8 @@ from tests.servers.tools import ToolMissing
 # A developer's own settings must not reach the tests.
 for variable in [name for name in os.environ if name.startswith("TOCSIN_") and name != "TOCSIN_DATA"]:
     del os.environ[variable]
+# Tests already run side by side, and threads that spin while they wait would slow them all.
+os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
 @pytest.fixture(scope="session")

@@ -45,9 +45,7 @@ def _metrics():
 
 def pages():
     tables = {DOCS / "settings.md": _settings(), DOCS / "metrics.md": _metrics()}
-    return {
-        path: path.read_text().partition(MARKER)[0] + MARKER + "".join(rows) for path, rows in tables.items()
-    }
+    return {path: path.read_text().partition(MARKER)[0] + MARKER + "".join(rows) for path, rows in tables.items()}
 
 
 if __name__ == "__main__":

@@ -55,6 +55,10 @@ def scan(records, **network):
     return Scanner(Settings(network=network)).scan(batch_of(records))
 
 
+def found(records, rule, **network):
+    return [finding for finding in scan(records, **network).findings if finding.rule == rule]
+
+
 def write_log(path, records):
     path.write_bytes(b"\n".join([*records, b""]))
     return path

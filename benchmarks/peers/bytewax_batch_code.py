@@ -8,14 +8,14 @@ from bytewax.dataflow import Dataflow
 from benchmarks.peers import bytewax_host, job
 from tocsin.config import Settings
 from tocsin.detectors.catalogue import VIEWS
-from tocsin.engine.bundles import load_bundle
+from tocsin.engine.library import Library
 from tocsin.engine.pipeline import detect
 from tocsin.events import Batch, Source
 from tocsin.formats.reader import Reader
 
 settings = Settings()
 reader = Reader(settings.input)
-views = {view.name: (view, load_bundle(view, settings.models)) for view in VIEWS}
+views = {view.name: (view, Library(settings.models).for_view(view)) for view in VIEWS}
 
 
 class Detecting(op.StatefulBatchLogic):  # type: ignore[misc]

@@ -53,9 +53,7 @@ def target(state: per_event.State, flows: list[Any]) -> list[Any]:
 
 
 dataflow = Dataflow("network")
-decoded = op.flat_map_batch(
-    "decode", bytewax_host.messages(dataflow), lambda batch: [decode(m.value) for m in batch]
-)
+decoded = op.flat_map_batch("decode", bytewax_host.messages(dataflow), lambda batch: [decode(m.value) for m in batch])
 by_source = op.flat_map_batch("by_source", decoded, lambda flows: [(flow.orig_h, flow) for flow in flows])
 by_target = op.flat_map_batch("by_target", decoded, lambda flows: [(flow.resp_h, flow) for flow in flows])
 scored = op.flat_map_batch("score", stateful(observe, by_source), score)

@@ -54,8 +54,7 @@ class Scoring(BatchingSink):  # type: ignore[misc]
         items = [item.value for item in batch]
         scored = zip(items, per_event.score([row for _, row in items]), strict=True)
         decided = (
-            per_event.decide_source(self._alarms[flow.orig_h], flow, row, score)
-            for (flow, row), score in scored
+            per_event.decide_source(self._alarms[flow.orig_h], flow, row, score) for (flow, row), score in scored
         )
         publish([finding for findings in decided for finding in findings], len(items))
 

@@ -73,13 +73,9 @@ class Producer:
     def send_record(self, record: bytes, *, key: str | None = None) -> None:
         """Send a log line as it is; those with one key keep their order. Blocks while Kafka is far behind."""
         try:
-            self._pending.append(
-                self._producer.send(self.topic, record, None if key is None else key.encode())
-            )
+            self._pending.append(self._producer.send(self.topic, record, None if key is None else key.encode()))
         except KafkaError as error:
-            raise Unavailable(
-                f"cannot send to {self.topic} (has `tocsin topics` been run?): {error}"
-            ) from None
+            raise Unavailable(f"cannot send to {self.topic} (has `tocsin topics` been run?): {error}") from None
         if len(self._pending) >= MAX_UNACKNOWLEDGED:
             self._confirm(MAX_UNACKNOWLEDGED // 2)
 

@@ -54,9 +54,7 @@ class JsonMapping(Section):
     """Where another JSON source keeps each field of a flow."""
 
     fields: dict[str, str | list[str]] = Field(description="Native field to key, dotted path or list of keys")
-    match: dict[str, str] = Field(
-        default={}, description="Values that a record must have; others are ignored"
-    )
+    match: dict[str, str] = Field(default={}, description="Values that a record must have; others are ignored")
 
     @field_validator("fields")
     @classmethod
@@ -69,19 +67,11 @@ class JsonMapping(Section):
 
 
 class InputSettings(Section):
-    format: str | None = Field(
-        default=None, description="Read only this format, instead of recognising each record"
-    )
+    format: str | None = Field(default=None, description="Read only this format, instead of recognising each record")
     columns: Names = Field(default=[], description="Column names for rows that arrive without their header")
-    mappings: dict[str, JsonMapping] = Field(
-        default={}, description="Other JSON sources, by a name of your choice"
-    )
-    timezone: ZoneInfo | None = Field(
-        default=None, description="Zone of times that state none, such as `UTC`"
-    )
-    max_record_bytes: int = Field(
-        default=524_288, ge=1024, le=900_000, description="Larger records are rejected"
-    )
+    mappings: dict[str, JsonMapping] = Field(default={}, description="Other JSON sources, by a name of your choice")
+    timezone: ZoneInfo | None = Field(default=None, description="Zone of times that state none, such as `UTC`")
+    max_record_bytes: int = Field(default=524_288, ge=1024, le=900_000, description="Larger records are rejected")
     max_future_seconds: float = Field(
         default=300, ge=0, description="An event dated further ahead takes the reader's clock instead"
     )
@@ -92,21 +82,15 @@ class Rule(Section):
 
 
 class PortScan(Rule):
-    targets: int = Field(
-        default=20, ge=2, le=32, description="Different address and port pairs probed in vain"
-    )
+    targets: int = Field(default=20, ge=2, le=32, description="Different address and port pairs probed in vain")
     window_seconds: Window = Field(default=900, description="Time in which they are counted")
-    failed_share: Share = Field(
-        default=0.25, description="Least share of the source's last 32 attempts that failed"
-    )
+    failed_share: Share = Field(default=0.25, description="Least share of the source's last 32 attempts that failed")
 
 
 class FailedRetries(Rule):
     attempts: int = Field(default=10, ge=2, le=30, description="Latest attempts at one address and port")
     failed_share: Share = Field(default=0.9, description="Least share of them that failed")
-    gap_seconds: Window = Field(
-        default=900, description="A longer pause between attempts starts the count again"
-    )
+    gap_seconds: Window = Field(default=900, description="A longer pause between attempts starts the count again")
 
 
 class ProbedHost(Rule):
@@ -118,19 +102,39 @@ class ProbedHost(Rule):
 class Flood(Rule):
     flows: int = Field(default=500, ge=20, description="Unanswered flows at one target")
     window_seconds: Window = Field(default=60, description="Time in which they are counted")
-    unanswered_share: Share = Field(
-        default=0.5, description="Least share of the target's flows that they make up"
-    )
+    unanswered_share: Share = Field(default=0.5, description="Least share of the target's flows that they make up")
     one_way_ports: Annotated[list[Annotated[int, Field(ge=0, le=65535)]], NoDecode, Listed] = Field(
         default=[162, 514, 2055, 4739, 4789, 6081, 6343, 8125, 9995, 9996, 12201],
         description="UDP ports that never answer (syslog, flow export, tunnels)",
     )
 
 
+class Beacon(Rule):
+    check_ins: int = Field(default=24, ge=8, le=32, description="Latest gaps between a client's connections")
+    on_time_share: Share = Field(default=0.8, description="Least share of them near the usual gap")
+    repeats: int = Field(default=100, ge=20, le=1000, description="Or requests of one size, at any pace")
+    slow_seconds: int = Field(default=720, ge=1, description="A beacon with longer gaps is of low severity")
+
+
+class Exfiltration(Rule):
+    factor: float = Field(default=5, ge=1, description="Multiple of the host's heaviest earlier hour")
+    least_bytes: int = Field(default=100_000_000, ge=1, description="Least upload in an hour")
+    least_odd_bytes: int = Field(
+        default=10_000_000, ge=1, description="The same, in an unknown protocol on a high port"
+    )
+    learning_seconds: int = Field(default=7200, ge=0, description="How long a new host has no baseline")
+    learning_bytes: int = Field(default=1_000_000_000, ge=1, description="Least upload in an hour until then")
+
+
 class FlowModel(Rule):
-    flows: int = Field(default=16, ge=1, le=32, description="Suspicious flows among the source's last 32")
+    flows: int = Field(default=4, ge=1, le=32, description="Suspicious flows among the source's last 32")
+    outside_flows: int = Field(default=32, ge=1, le=32, description="The same, for a finding on an outsider")
+    warm_up_flows: int = Field(
+        default=200, ge=0, le=255, description="Flows that set a source's own threshold; 0 for none"
+    )
+    warm_up_outliers: Share = Field(default=0.05, description="Share of them that may lie above it")
     threshold: Share | None = Field(
-        default=None, description="Least suspicious score; the bundle's own by default"
+        default=None, description="One threshold for all, in place of the bundle's and the sources' own"
     )
 
 
@@ -138,97 +142,66 @@ class NetworkSettings(Section):
     home_networks: Annotated[list[IPvAnyNetwork], NoDecode, Listed] = Field(
         default=PRIVATE_NETWORKS, description="Your own address ranges. Add your public ones"
     )
-    cooldown_seconds: Window = Field(
-        default=3600, description="Pause before a rule repeats itself for an entity"
-    )
-    outside_cooldown_seconds: Window = Field(
-        default=86400, description="The same, for a source outside your networks"
+    cooldown_seconds: Window = Field(default=3600, description="Pause before a rule repeats itself for an entity")
+    long_cooldown_seconds: Window = Field(
+        default=86400, description="The same for outside sources, beacons and sensors"
     )
     port_scan: PortScan = PortScan()
     failed_retries: FailedRetries = FailedRetries()
     probed_host: ProbedHost = ProbedHost()
     flood: Flood = Flood()
+    beacon: Beacon = Beacon()
+    exfiltration: Exfiltration = Exfiltration()
     flow_model: FlowModel = FlowModel()
+    one_way_sensor: Rule = Rule()
 
 
 class StateSettings(Section):
     max_entities: int = Field(default=1_048_576, ge=16, le=2**30, description="Entities kept in each view")
-    idle_seconds: int = Field(
-        default=14 * 86400, ge=60, description="Services forget an entity unseen for so long"
-    )
+    idle_seconds: int = Field(default=14 * 86400, ge=60, description="Services forget an entity unseen for so long")
 
 
 class ModelSettings(Section):
-    directory: Path | None = Field(
-        default=None, description="Folder of bundles to use instead of the shipped ones"
-    )
+    directory: Path | None = Field(default=None, description="Folder of bundles to use instead of the shipped ones")
 
 
 class IncidentSettings(Section):
-    gap_seconds: int = Field(
-        default=21600, ge=0, description="Findings on a subject this close form one incident"
-    )
-    database_url: SecretStr = Field(
-        default=SecretStr("sqlite:///tocsin.db"), description="The notifier's database"
-    )
+    gap_seconds: int = Field(default=21600, ge=0, description="Findings on a subject this close form one incident")
+    database_url: SecretStr = Field(default=SecretStr("sqlite:///tocsin.db"), description="The notifier's database")
 
 
 class WebhookSettings(Section):
-    url: Secret[HttpUrl] | None = Field(
-        default=None, description="Receives incidents as JSON in POST requests"
-    )
-    min_severity: Severity = Field(
-        default=Severity.HIGH, description="Lesser incidents are stored but not sent"
-    )
+    url: Secret[HttpUrl] | None = Field(default=None, description="Receives incidents as JSON in POST requests")
+    min_severity: Severity = Field(default=Severity.HIGH, description="Lesser incidents are stored but not sent")
     timeout_seconds: float = Field(default=10, gt=0, description="Limit on one whole request")
 
 
 class KafkaSettings(Section):
-    bootstrap_servers: Names = Field(
-        default=["localhost:9092"], min_length=1, description="Brokers, as `host:port`"
-    )
-    prefix: TopicName = Field(
-        default="tocsin", description="Start of Tocsin's topics, consumer groups and Redis keys"
-    )
+    bootstrap_servers: Names = Field(default=["localhost:9092"], min_length=1, description="Brokers, as `host:port`")
+    prefix: TopicName = Field(default="tocsin", description="Start of Tocsin's topics, consumer groups and Redis keys")
     raw_topics: Annotated[list[TopicName], NoDecode, Listed] = Field(
         default=[], description="Topics of yours that the router reads, besides `PREFIX.raw`"
     )
-    partitions: int = Field(
-        default=8, ge=1, le=1024, description="Partitions of each topic that Tocsin creates"
-    )
-    replication_factor: int | None = Field(
-        default=None, ge=1, description="For those topics; the broker's by default"
-    )
+    partitions: int = Field(default=8, ge=1, le=1024, description="Partitions of each topic that Tocsin creates")
+    replication_factor: int | None = Field(default=None, ge=1, description="For those topics; the broker's by default")
     timeout_seconds: float = Field(default=15, ge=1, description="Limit on a request or a delivery")
-    session_timeout_seconds: float = Field(
-        default=10, ge=1, description="Silence after which a service is replaced"
-    )
+    session_timeout_seconds: float = Field(default=10, ge=1, description="Silence after which a service is replaced")
 
     def topic(self, name: str) -> str:
         return f"{self.prefix}.{name}"
 
 
 class RedisSettings(Section):
-    url: SecretStr = Field(
-        default=SecretStr("redis://localhost:6379/0"), description="Where detectors keep state"
-    )
+    url: SecretStr = Field(default=SecretStr("redis://localhost:6379/0"), description="Where detectors keep state")
     timeout_seconds: float = Field(default=5, gt=0, description="Limit on connecting, and on each reply")
 
 
 class ServiceSettings(Section):
     host: str = Field(default="127.0.0.1", description="Address that serves metrics and probes")
-    port: int | None = Field(
-        default=None, ge=1, le=65535, description="Its port; each service has its own default"
-    )
-    log_level: Literal["debug", "info", "warning", "error"] = Field(
-        default="info", description="Least level logged"
-    )
-    stall_seconds: float = Field(
-        default=120, gt=0, description="Liveness fails when a loop stands still for so long"
-    )
-    silence_seconds: float = Field(
-        default=900, gt=0, description="A raw topic with no event for so long is reported"
-    )
+    port: int | None = Field(default=None, ge=1, le=65535, description="Its port; each service has its own default")
+    log_level: Literal["debug", "info", "warning", "error"] = Field(default="info", description="Least level logged")
+    stall_seconds: float = Field(default=120, gt=0, description="Liveness fails when a loop stands still for so long")
+    silence_seconds: float = Field(default=900, gt=0, description="A raw topic with no event for so long is reported")
 
 
 class Settings(BaseSettings):

@@ -138,7 +138,6 @@ def to_flows(rows: Rows) -> list[Flow]:
     """The native form of `FLOW` rows, or of rows with only some of those fields."""
     held = rows.dtype.names or ()
     columns = (
-        map(_NATIVE[name], rows[name].tolist()) if name in held else repeat(None)
-        for name in Flow.__struct_fields__
+        map(_NATIVE[name], rows[name].tolist()) if name in held else repeat(None) for name in Flow.__struct_fields__
     )
     return list(map(Flow, *columns))

@@ -11,7 +11,7 @@ import pytest
 from tests.traffic import batch_of, office
 from tocsin.config import Settings
 from tocsin.detectors.catalogue import VIEWS
-from tocsin.engine.bundles import load_bundle
+from tocsin.engine.library import Library
 from tocsin.engine.pipeline import detect
 from tocsin.errors import TocsinError
 from tocsin.events import Batch
@@ -36,7 +36,7 @@ class Run:
 
     def __init__(self, view, capacity=ROOMY, bundle=None):
         self.view, self.capacity = view, capacity
-        self.bundle = bundle or load_bundle(view, SETTINGS.models)
+        self.bundle = bundle or Library(SETTINGS.models).for_view(view)
         self.detector = view.detector(SETTINGS, capacity)
         self.store, self.findings, self.flagged, self.features, self.evicted = {}, [], [], b"", 0
 
@@ -95,9 +95,7 @@ def test_partitions_together_find_what_one_detector_finds(view):
     homes = view.key_hashes(batch.events) % np.uint64(5)
     parts = [Run(view).feed(Batch(batch.events[homes == home], batch.sources)).save() for home in range(5)]
     whole = Run(view).feed(batch).save()
-    assert {one["id"]: one for part in parts for one in part.findings} == {
-        one["id"]: one for one in whole.findings
-    }
+    assert {one["id"]: one for part in parts for one in part.findings} == {one["id"]: one for one in whole.findings}
     assert {key: state for part in parts for key, state in part.store.items()} == whole.store
 
 

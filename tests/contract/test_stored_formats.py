@@ -24,18 +24,18 @@ def digest(parts):
 
 def routed():
     return [
-        one
-        for wave in routing.waves(batch_of(RECORDS).events, {SOURCE: 8, TARGET: 8}, SOURCES, T0)
-        for one in wave
+        one for wave in routing.waves(batch_of(RECORDS).events, {SOURCE: 8, TARGET: 8}, SOURCES, T0) for one in wave
     ]
 
 
 def test_blocks_and_their_partitions_are_version_1():
-    assert [one.partition for one in routed()] == [0]
-    assert digest(one.record for one in routed()) == "BLOCKS"
+    assert [one.partition for one in routed()] == [6, 0, 6]
+    assert digest(one.record for one in routed()) == "b7476ef173424a74"
 
 
-@pytest.mark.parametrize(("view", "expected"), [(SOURCE, "SRC"), (TARGET, "TGT")], ids=["source", "target"])
+@pytest.mark.parametrize(
+    ("view", "expected"), [(SOURCE, "743c5e62c328d502"), (TARGET, "37d67321534cd25c")], ids=["source", "target"]
+)
 def test_entity_states_are_version_1(view, expected):
     detector = view.detector(Settings(), 64)
     detect(detector, None, batch_of(RECORDS))
@@ -45,7 +45,7 @@ def test_entity_states_are_version_1(view, expected):
 def test_checkpoint_is_version_1():
     checkpoint = Checkpoint.load(None, "id")
     checkpoint.hear(blocks.decode(routed()[0].record, SOURCE, 8))
-    assert digest([checkpoint.dump()]) == "CHK"
+    assert digest([checkpoint.dump()]) == "d169f6891ff0c726"
 
 
 def test_later_versions_are_refused_not_skipped():
@@ -55,9 +55,7 @@ def test_later_versions_are_refused_not_skipped():
         Checkpoint.load(blocks.encode({"version": 2}), "id")
 
 
-@pytest.mark.parametrize(
-    "record", [None, b"", b"a stray line", blocks.encode([1, 8, 0.0, [], np.zeros(5).data])]
-)
+@pytest.mark.parametrize("record", [None, b"", b"a stray line", blocks.encode([1, 8, 0.0, [], np.zeros(5).data])])
 def test_foreign_records_are_not_blocks(record):
     with pytest.raises(blocks.NotABlock):
         blocks.decode(record, SOURCE, 8)

@@ -13,17 +13,13 @@ def test_events_arrive_in_the_native_form(deployment):
     time = datetime(2025, 3, 1, 12, tzinfo=UTC)
     with Producer(deployment.broker.address, topic=deployment.topic("raw")) as producer:
         for port in range(100):
-            producer.send(
-                Flow(time, "10.0.0.5", "2001:db8::1", "tcp", dst_port=port, state="REJ"), key="sensor"
-            )
+            producer.send(Flow(time, "10.0.0.5", "2001:db8::1", "tcp", dst_port=port, state="REJ"), key="sensor")
     records = [message.value() for message in deployment.read("raw")]
     assert [event["dst_port"] for event in parsed(records)] == list(range(100))
     assert parsed(records)[0] == json.loads(records[0])
 
 
-@pytest.mark.parametrize(
-    "fault", [{"dst_port": 70000}, {"dst_ip": "example.org"}, {"duration": float("nan")}]
-)
+@pytest.mark.parametrize("fault", [{"dst_port": 70000}, {"dst_ip": "example.org"}, {"duration": float("nan")}])
 def test_invalid_event_is_refused_before_it_is_sent(deployment, fault):
     fields = {"time": 1.0, "src_ip": "10.0.0.5", "dst_ip": "10.0.0.6", "protocol": "tcp"} | fault
     with Producer(deployment.settings.kafka) as producer, pytest.raises(ValueError, match=next(iter(fault))):

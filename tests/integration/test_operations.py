@@ -40,9 +40,7 @@ def test_missing_topic_fails_readiness_until_it_exists(deployment):
     admin_call(deployment, "create_topics", [NewTopic(deployment.topic("zeek"), 2)])
     router.wait_ready()
     deployment.publish([flow(), flow()], topic="zeek")
-    wait_for(
-        lambda: router.metric("tocsin_records_total", topic=deployment.topic("zeek")) == 2, "its records"
-    )
+    wait_for(lambda: router.metric("tocsin_records_total", topic=deployment.topic("zeek")) == 2, "its records")
     wait_for(lambda: router.metric("tocsin_source_silent") == 2, "both topics to be reported as silent")
 
 
@@ -90,9 +88,7 @@ def test_stalled_loop_fails_liveness(deployment):
 
 def test_dead_broker_fails_readiness_and_work_resumes_unaided(start_server, redis, tmp_path):
     broker = start_server(KafkaBroker)
-    deployment = Deployment(
-        broker, redis, tmp_path, kafka={"session_timeout_seconds": 3, "timeout_seconds": 3}
-    )
+    deployment = Deployment(broker, redis, tmp_path, kafka={"session_timeout_seconds": 3, "timeout_seconds": 3})
     try:
         service = deployment.start("all").wait_ready()
         broker.kill()

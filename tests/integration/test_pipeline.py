@@ -18,14 +18,10 @@ def rules_on_entities(findings):
 def assert_backlog_matches_scan(deployment, records, partition):
     deployment.publish(records, partition)
     deployment.start("all")
-    expected = deployment.json_lines(
-        "scan", write_log(deployment.folder / "conn.log", records), "-o", "findings"
-    )
+    expected = deployment.json_lines("scan", write_log(deployment.folder / "conn.log", records), "-o", "findings")
     deployment.wait_stored()
     assert {"port_scan", "failed_retries", "flood", "flow_model"} <= {finding["rule"] for finding in expected}
-    assert rules_on_entities(deployment.json_lines("incidents", "-o", "findings")) == rules_on_entities(
-        expected
-    )
+    assert rules_on_entities(deployment.json_lines("incidents", "-o", "findings")) == rules_on_entities(expected)
     assert deployment.read("dead-letters") == []
 
 
@@ -51,21 +47,17 @@ def test_sent_file_gives_the_findings_incidents_and_metrics_of_a_scan(deployment
         0,
         f"{len(office())} records sent to {deployment.topic('raw')}\n",
     )
-    findings, incidents = (
-        deployment.json_lines("scan", log, "-o", kind) for kind in ("findings", "incidents")
-    )
+    findings, incidents = (deployment.json_lines("scan", log, "-o", kind) for kind in ("findings", "incidents"))
     deployment.wait_stored()
 
     stored = deployment.json_lines("incidents", "-o", "findings")
     by_line = {one["id"]: [cited["origin"]["line"] for cited in one.pop("evidence")] for one in findings}
-    by_offset = {
-        one["id"]: [cited["origin"]["offset"] + 1 for cited in one.pop("evidence")] for one in stored
-    }
+    by_offset = {one["id"]: [cited["origin"]["offset"] + 1 for cited in one.pop("evidence")] for one in stored}
     assert by_offset == by_line
     assert stored == sorted(findings, key=lambda finding: finding["id"])
-    assert {
-        one["subject"]: one | {"id": ""} for one in deployment.json_lines("incidents", "-o", "incidents")
-    } == {one["subject"]: one | {"id": ""} for one in incidents}
+    assert {one["subject"]: one | {"id": ""} for one in deployment.json_lines("incidents", "-o", "incidents")} == {
+        one["subject"]: one | {"id": ""} for one in incidents
+    }
     assert "was flooded by 10.0.2.66" in deployment.run("incidents").stdout
 
     wait_for(lambda: notifier.metric("tocsin_stored_findings_total") == len(findings), "the notifier's count")
@@ -133,8 +125,6 @@ def test_partition_far_ahead_is_paused_and_still_read_whole(deployment):
     deployment.publish(records[:8000], lambda position: 1 + position % 2)
     service = deployment.start("all", launcher)
     deployment.wait_detected()
-    wait_for(
-        lambda: service.metric("tocsin_events_total", view="network-source") == len(records), "every event"
-    )
+    wait_for(lambda: service.metric("tocsin_events_total", view="network-source") == len(records), "every event")
     assert service.metric("tocsin_late_events_total") == 0
     assert service.metric("tocsin_repeated_events_total") == 0

@@ -44,26 +44,26 @@ def test_install_scans_with_the_shipped_model(repository, environment, tmp_path,
         run(sys.executable, "-m", "build", "--outdir", tmp_path, repository, cwd=tmp_path)
         (target,) = tmp_path.glob("*.whl")
     # The package's own metadata picks the dependencies; the pins only choose their versions.
-    pins = [
-        line.rstrip("\\") for line in (ROOT / "requirements.txt").read_text().splitlines() if "==" in line
-    ]
+    pins = [line.rstrip("\\") for line in (ROOT / "requirements.txt").read_text().splitlines() if "==" in line]
     (tmp_path / "pins.txt").write_text("\n".join(pins))
     run(environment / "pip", "uninstall", "--yes", "tocsin", cwd=tmp_path)
     run(environment / "pip", "install", "--no-compile", "--constraint", "pins.txt", target, cwd=tmp_path)
 
     log = write_log(tmp_path / "conn.log", office())
-    findings = map(
-        json.loads, run(environment / "tocsin", "scan", log, "-o", "findings", cwd=tmp_path).splitlines()
-    )
+    findings = map(json.loads, run(environment / "tocsin", "scan", log, "-o", "findings", cwd=tmp_path).splitlines())
     assert {one["rule"] for one in findings} == {
         "port_scan",
         "probed_host",
         "failed_retries",
         "flood",
         "flow_model",
+        "beacon",
+        "exfiltration",
     }
     assert "was flooded by" in run(environment / "tocsin", "demo", cwd=tmp_path)
 
+    assert "kdd@shipped: sound" in run(environment / "tocsin", "models", "verify", cwd=tmp_path)
+    assert run(environment / "python", "-c", "import tocsin.training.promotion", cwd=tmp_path) == ""
     services = "import tocsin.apps.launch as l, tocsin.config as c, tocsin.adapters.sql as s; "
     run(
         environment / "python",

@@ -104,9 +104,7 @@ def test_imputation_keeps_observed_cells_and_draws_only_observed_values():
     seen = ~np.isnan(blanked)
     for completed in mice.complete(blanked, [2], sets=2, rng=rng()):
         assert np.array_equal(completed[seen], blanked[seen])
-        assert all(
-            np.isin(column, source).all() for column, source in zip(completed.T, blanked.T, strict=True)
-        )
+        assert all(np.isin(column, source).all() for column, source in zip(completed.T, blanked.T, strict=True))
 
 
 def test_sets_differ_but_a_seed_repeats_them():
@@ -138,9 +136,7 @@ def test_labels_keep_a_rare_class_from_being_filled_like_the_common_one():
 
 
 def test_class_that_never_shows_a_column_borrows_from_the_others():
-    (completed,) = mice.complete(
-        matrix_of([[4], [4], [NAN]]), [], sets=1, rng=rng(), labels=np.array([0, 0, 1])
-    )
+    (completed,) = mice.complete(matrix_of([[4], [4], [NAN]]), [], sets=1, rng=rng(), labels=np.array([0, 0, 1]))
     assert completed.tolist() == [[4], [4], [4]]
 
 
@@ -222,9 +218,7 @@ def test_protocol_fills_the_whole_grid(tmp_path, monkeypatch):
     assert [one["accuracy"] for one in figures["complete"].values()] == [1, 1, 1, 1]
     assert [len(table.rows) for table in results.tables] == [1 + 2 * 3 * 6] * 2
     for side in ("gaps_in_training", "gaps_in_test"):
-        cells = {
-            (one["mechanism"], one["share"], one["fill"], one["classifier"]): one for one in figures[side]
-        }
+        cells = {(one["mechanism"], one["share"], one["fill"], one["classifier"]): one for one in figures[side]}
         assert len(cells) == 2 * 3 * 6 * 4
         assert cells["MCAR", 0.3, "imputed, pooled", "linear SVM"]["accuracy"] > 0.95
         assert min(one["accuracy"] for one in cells.values() if one["fill"] == "constant") < 0.9

@@ -7,11 +7,22 @@ from pathlib import Path
 from tests.traffic import office, read
 from tocsin.detectors.catalogue import VIEWS
 from tocsin.engine.blocks import source_id
-from tocsin.engine.bundles import load_bundle
+from tocsin.engine.library import Library
 from tocsin.engine.pipeline import detect
 from tocsin.events import Batch, Source
 
-COLUMNS = ["conn_state", "id.resp_h", "id.resp_p", "id.orig_h", "ts", "proto", "orig_pkts", "resp_pkts"]
+COLUMNS = [
+    "conn_state",
+    "id.resp_h",
+    "id.resp_p",
+    "id.orig_h",
+    "ts",
+    "proto",
+    "orig_pkts",
+    "resp_pkts",
+    "duration",
+    "orig_bytes",
+]
 BROKEN = b"{broken"
 
 
@@ -20,7 +31,7 @@ def records():
     """Rows that only their header explains, with a broken record after every thousand."""
     lines = ["\t".join(["#fields", *COLUMNS]).encode()]
     for number, record in enumerate(map(json.loads, office())):
-        lines.append("\t".join(str(record[column]) for column in COLUMNS).encode())
+        lines.append("\t".join(str(record.get(column, "-")) for column in COLUMNS).encode())
         lines += [BROKEN] * (number % 1000 == 999)
     return lines
 
@@ -38,9 +49,7 @@ def undisturbed(deployment):
         detector = view.detector(deployment.settings, 1 << 20)
         ids |= {
             one.id
-            for one in detect(
-                detector, load_bundle(view, deployment.settings.models), batch
-            ).decision.findings
+            for one in detect(detector, Library(deployment.settings.models).for_view(view), batch).decision.findings
         }
         changes = detector.changes()
         entities[view.name] = dict(zip(changes.keys, changes.states, strict=True))

@@ -14,7 +14,7 @@ from tocsin.incidents import store
 step, signal_name = sys.argv.pop(1), sys.argv.pop(1)
 
 # Small batches, so that some work is committed before the signal and some is left after it.
-router.BATCH_RECORDS, worker.BATCH_BLOCKS = 2000, 4
+router.BATCH_RECORDS, router.WAVE_EVENTS, worker.BATCH_BLOCKS = 2000, 0, 4
 
 
 def strike():
@@ -63,6 +63,7 @@ STEPS = {
     "after the claim": (StateStore, "claim", "after", 2),
     "before the findings": (Writer, "write", "before", 2, to("findings")),
     "after the findings": (Writer, "write", "after", 2, to("findings")),
+    "after the first findings": (Writer, "write", "after", 1, to("findings")),
     "before the script": (StateStore, "commit", "before", 4, changes_entities),
     "after the script": (StateStore, "commit", "after", 4, changes_entities),
     "before the offset": (Member, "commit", "before", 3, moves_offsets),

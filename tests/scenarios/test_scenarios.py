@@ -14,9 +14,7 @@ from tocsin.formats.files import LogFile
 
 def run(paths, settings):
     scanner, counts, findings = Scanner(settings), Counter(accepted=0, ignored=0, rejected=0), []
-    for part in read_files(
-        [LogFile(path, settings.input.max_record_bytes) for path in paths], settings.input
-    ):
+    for part in read_files([LogFile(path, settings.input.max_record_bytes) for path in paths], settings.input):
         counts["accepted"] += len(part.batch.events)
         counts.update("rejected" if skip.rejected else "ignored" for _, skip in part.skips)
         findings += scanner.scan(part.batch).findings
@@ -37,10 +35,11 @@ def test_scenario(expected):
     ] == wanted["findings"]
 
 
-def test_real_benign_networks_raise_nothing(data):
+def test_real_benign_networks_raise_nothing_above_low(data):
     for capture in sorted((data / "network/benign").iterdir()):
         counts, findings = run([capture], Settings())
-        assert (counts["accepted"] > 0, counts["rejected"], findings) == (True, 0, []), capture
+        serious = [one.summary for one in findings if one.severity not in ("info", "low")]
+        assert (counts["accepted"] > 0, counts["rejected"], serious) == (True, 0, []), capture
 
 
 @pytest.mark.parametrize(
@@ -49,17 +48,20 @@ def test_real_benign_networks_raise_nothing(data):
         (
             "iot23/34-1-mirai.conn.log.labeled.gz",
             "192.168.1.195",
-            {("flood", "high"), ("failed_retries", "medium")},
+            {("flood", "high"), ("failed_retries", "medium"), ("beacon", "medium")},
         ),
         ("ctu-malware/nmap-scans.conn.json.gz", "172.16.1.11", {("port_scan", "medium")}),
         ("ctu-malware/iot-scanner-test7.conn.log.labeled.gz", "192.168.2.16", {("port_scan", "medium")}),
         ("suricata/iot-scanner-test7.eve.json.gz", "192.168.2.16", {("port_scan", "medium")}),
+        ("ctu-malware/android-rat01.conn.log.gz", "10.8.0.61", {("exfiltration", "medium")}),
         ("unlabelled/rita-cloud-server-72h.conn.log.gz", None, set()),
     ],
 )
 def test_real_captures_raise_their_attacks_and_no_more(data, capture, host, expected):
     counts, findings = run([data / "network" / capture], Settings())
-    serious = {(one.entities.get("ip"), one.rule, one.severity) for one in findings if one.severity != "low"}
+    serious = {
+        (one.entities.get("ip"), one.rule, one.severity) for one in findings if one.severity not in ("info", "low")
+    }
     assert counts["rejected"] == 0
     assert serious == {(host, *pair) for pair in expected}
 

@@ -29,9 +29,7 @@ class Service(Process):
         """Status and body, or None while nothing listens."""
         self.require_alive()
         try:
-            with build_opener(ProxyHandler({})).open(
-                f"http://127.0.0.1:{self.port}{path}", timeout=30
-            ) as reply:
+            with build_opener(ProxyHandler({})).open(f"http://127.0.0.1:{self.port}{path}", timeout=30) as reply:
                 return reply.status, reply.read().decode()
         except HTTPError as error:
             with error:
@@ -154,9 +152,7 @@ class Deployment:
         consumer, ends = self.consumer("observer"), self.ends(name)
         consumer.assign([TopicPartition(*partition, 0) for partition in ends])
         messages = []
-        wait_for(
-            lambda: messages.extend(consumer.consume(1000, 0.1)) or len(messages) >= sum(ends.values()), name
-        )
+        wait_for(lambda: messages.extend(consumer.consume(1000, 0.1)) or len(messages) >= sum(ends.values()), name)
         consumer.unassign()
         return messages
 

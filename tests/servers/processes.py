@@ -33,9 +33,7 @@ class Process:
         self.process.wait()
 
     def require_alive(self):
-        assert self.process.poll() is None, (
-            f"{self._command} has exited:\n{self.log_path.read_text()[-4000:]}"
-        )
+        assert self.process.poll() is None, f"{self._command} has exited:\n{self.log_path.read_text()[-4000:]}"
 
 
 class Server(Process):

@@ -71,9 +71,7 @@ def test_time_without_a_zone_takes_the_configured_one():
 
 
 def test_future_event_is_clamped_and_counted():
-    reading = Reader(InputSettings(), clock=lambda: 1000.0).read(
-        [flow(time=1200), flow(time="2099-01-01T00:00:00Z")]
-    )
+    reading = Reader(InputSettings(), clock=lambda: 1000.0).read([flow(time=1200), flow(time="2099-01-01T00:00:00Z")])
     assert (reading.events["time"].tolist(), reading.clamped) == ([1200, 1000], 1)
 
 
@@ -90,18 +88,14 @@ def test_indented_record_is_one_record():
 
 def damaged(record, pick):
     at = pick.randrange(len(record))
-    junk = pick.choice(
-        [b"", b"-", b'"', b"\\", b"\t", b",", b" ", b"9", b"\xc3", b"null", b"{", b".", b"\r", b"#"]
-    )
+    junk = pick.choice([b"", b"-", b'"', b"\\", b"\t", b",", b" ", b"9", b"\xc3", b"null", b"{", b".", b"\r", b"#"])
     return record[:at] + junk + record[at + pick.choice([0, 1, 1, 4]) :]
 
 
 @pytest.mark.parametrize("envelope", ["bare", "filebeat"])
 @pytest.mark.parametrize("log", LOGS)
 def test_fast_decoder_agrees_with_the_careful_way_on_damaged_records(log, envelope):
-    header, record = (
-        [ENVELOPES[envelope](line).encode() for line in lines] for lines in (LOGS[log][0], LOGS[log][1:])
-    )
+    header, record = ([ENVELOPES[envelope](line).encode() for line in lines] for lines in (LOGS[log][0], LOGS[log][1:]))
     pick, now = random.Random(log), time.time()
 
     def outcome(*records):

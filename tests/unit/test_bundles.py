@@ -1,27 +1,73 @@
 import json
+import os
 import shutil
 
 import pytest
 
-from tocsin.detectors.network import SOURCE
-from tocsin.engine.bundles import SHIPPED, Bundle
+from tests.bundles import labelled, trained
+from tests.traffic import office, write_log
+from tests.unit.test_cli import tocsin
+from tocsin.engine.bundles import Bundle
+from tocsin.engine.library import SHIPPED
 from tocsin.errors import TocsinError
+
+WRONG_GOLDEN = [{"features": [0] * 13, "probabilities": [0.5, 0.5]}]
 
 
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"sha256": "0"}, "does not match the checksum"),
+        ({"checksums": {}}, "does not match the checksum"),
         ({"format_version": 2}, "format is version 2"),
-        ({"features": ["shoe_size"]}, "no feature shoe_size"),
-        ({"features": ["duration"]}, "takes 13 features"),
-        ({"threshold": "high"}, "threshold"),
+        ({"features": ["shoe_size"]}, "no flow feature shoe_size"),
+        ({"features": ["duration"]}, "golden vectors do not have the features"),
+        ({"golden": WRONG_GOLDEN}, "scores of its golden vectors"),
+        ({"threshold": 7}, "thresholds are not between"),
+        ({"name": "kdd"}, "it is a kdd model, but a flow one is needed"),
     ],
 )
 def test_unsound_bundle_is_refused(tmp_path, change, message):
-    folder = shutil.copytree(SHIPPED / "flow", tmp_path / "flow")
-    (folder / "manifest.json").write_text(
-        json.dumps(json.loads((folder / "manifest.json").read_text()) | change)
-    )
+    manifest = shutil.copytree(SHIPPED / "flow", tmp_path / "flow") / "manifest.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | change))
     with pytest.raises(TocsinError, match=message):
-        Bundle(folder, SOURCE)
+        Bundle(manifest.parent, "flow")
+
+
+@pytest.fixture
+def run(tmp_path):
+    (tmp_path / "library").mkdir()
+    return lambda *arguments: tocsin(
+        *arguments, env=os.environ | {"TOCSIN_MODELS__DIRECTORY": str(tmp_path / "library")}
+    )
+
+
+def roles(run):
+    rows = (line.split() for line in run("models", "list")[1].splitlines() if "flow@" in line)
+    return {row[1]: row[0] for row in rows if row[1] in ("active", "shadow")}
+
+
+def test_bundle_goes_from_shadow_to_active_and_back(run, tmp_path):
+    bundle = trained(tmp_path / "new")
+    assert run("models", "shadow", bundle.folder)[0] == 0
+    assert roles(run) == {"active": "flow@shipped", "shadow": bundle.label}
+    log = write_log(tmp_path / "fresh.log", labelled(9))
+    status, output, _ = run("models", "promote", bundle.label, "--on", log, "--label-column", "label")
+    assert (status, "your logs" in output) == (0, True)
+    assert roles(run) == {"active": bundle.label}
+    assert f'"model":"{bundle.label}"' in run("scan", write_log(tmp_path / "log", office()), "-o", "findings")[1]
+
+    (tmp_path / "library/flow" / bundle.version / "model.onnx").write_bytes(b"damaged")
+    for command in (["models", "verify"], ["scan", log]):
+        status, _, errors = run(*command)
+        assert (status, "does not match the checksum" in errors) == (2, True)
+    assert run("models", "rollback")[0] == 0
+    assert roles(run) == {"active": "flow@shipped"}
+
+
+def test_measurably_worse_candidate_is_refused_unless_forced(run, tmp_path):
+    backwards = trained(tmp_path / "backwards", inverted=True)
+    status, _, errors = run("models", "promote", backwards.folder)
+    assert (status, "measurably worse on simulated traffic" in errors) == (2, True)
+    assert list((tmp_path / "library").iterdir()) == []
+    assert run("models", "promote", backwards.folder, "--force")[0] == 0
+    assert roles(run) == {"active": backwards.label}

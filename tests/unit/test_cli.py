@@ -22,11 +22,10 @@ def test_demo_finds_each_planted_attack():
     status, output, _ = tocsin("demo", "--output", "incidents")
     incidents = {one["subject"]: one for one in map(json.loads, output.splitlines())}
     assert status == 0
-    assert {
-        subject: (one["severity"], set(one["rules"]) - {"flow_model"}) for subject, one in incidents.items()
-    } == {
+    assert {subject: (one["severity"], set(one["rules"]) - {"flow_model"}) for subject, one in incidents.items()} == {
         "ip:10.0.1.23": ("medium", {"port_scan"}),
         "ip:10.0.2.66": ("high", {"failed_retries", "flood"}),
+        "ip:10.0.2.91": ("medium", {"beacon", "exfiltration"}),
         "target_ip:10.0.9.10": ("low", {"probed_host"}),
     }
 
@@ -42,6 +41,7 @@ def test_scores_are_one_line_for_each_accepted_event_in_order():
     assert {one["id.orig_h"] for one in flagged if one["id.resp_h"] != "10.0.9.10"} == {
         "10.0.1.23",
         "10.0.2.66",
+        "10.0.2.91",
     }
     assert errors.endswith(f"{len(lines) + 1} records read: {len(lines)} accepted, 0 ignored, 1 rejected\n")
 
@@ -91,6 +91,7 @@ def test_unusable_input_gives_no_all_clear(tmp_path):
         (["scan", "."], 2, "is a folder"),
         (["scan", "-", "--format", "pcap"], 2, "no format 'pcap'"),
         (["scan", "-", "--config", "absent.yaml"], 2, "cannot read the settings file"),
+        (["models", "rollback"], 2, "no earlier flow bundle"),
         (["incidents"], 2, "there is no database at"),
         (["topics"], 1, "kafka.bootstrap_servers"),
     ],
@@ -108,9 +109,7 @@ def test_mistakes_get_a_message(tmp_path, arguments, status, message):
 def test_progress_bar_shows_on_a_terminal(tmp_path):
     controller, terminal = pty.openpty()
     command = [*TOCSIN, "scan", write_log(tmp_path / "conn.log", office())]
-    with subprocess.Popen(
-        command, stdout=subprocess.DEVNULL, stderr=terminal, env=os.environ | {"TERM": "xterm"}
-    ):
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=terminal, env=os.environ | {"TERM": "xterm"}):
         shown = b""
         while b"records read" not in shown:
             shown += os.read(controller, 65536)

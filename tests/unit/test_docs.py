@@ -26,8 +26,6 @@ def test_every_rule_and_command_is_described():
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere_and_example_settings_load(page):
     text = page.read_text()
-    assert [
-        link for link in re.findall(r"\]\(([^)#:]+)[)#]", text) if not (page.parent / link).exists()
-    ] == []
+    assert [link for link in re.findall(r"\]\(([^)#:]+)[)#]", text) if not (page.parent / link).exists()] == []
     for example in re.findall(r"```yaml\n(.*?)```", text, re.DOTALL):
         Settings(**yaml.safe_load(example))

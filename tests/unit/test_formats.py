@@ -83,9 +83,7 @@ AWS_FLOW = {
 
 ENVELOPES = {
     "bare": lambda line: line,
-    "filebeat": lambda line: json.dumps(
-        {"@timestamp": "x", "log": {"file": {"path": "/a"}}, "message": line}
-    ),
+    "filebeat": lambda line: json.dumps({"@timestamp": "x", "log": {"file": {"path": "/a"}}, "message": line}),
     "vector": lambda line: json.dumps({"host": "h", "file": "/a", "message": line, "source_type": "file"}),
     "fluent bit": lambda line: json.dumps({"@timestamp": 1.5, "log": line + "\n"}),
     "twice": lambda line: json.dumps({"log": json.dumps({"message": line})}),
@@ -128,8 +126,7 @@ LOGS = {
     "native csv, quoted": ([json.dumps(list(FLOW))[1:-1]], json.dumps(list(map(str, FLOW.values())))[1:-1]),
     "native csv from a spreadsheet": (
         [";".join(name.replace("_", " ").title() for name in FLOW) + ";;"],
-        row(FLOW | {"duration": "1,5", "dst_bytes": "2 000", "protocol": "TCP ", "src_port": "40000.0"}, ";")
-        + ";;",
+        row(FLOW | {"duration": "1,5", "dst_bytes": "2 000", "protocol": "TCP ", "src_port": "40000.0"}, ";") + ";;",
     ),
 }
 
@@ -215,9 +212,7 @@ def test_mapping_reads_another_json_source(nested):
     ends = {"from.ip": "10.0.0.1", "to.ip": "10.0.0.2", "to.port": 22}
     if nested:
         ends = {"from": {"ip": "10.0.0.1"}, "to": {"ip": "10.0.0.2", "port": 22}}
-    records = [
-        json.dumps({"kind": kind, "at": 1760000000, "l4": "TCP"} | ends) for kind in ["traffic"] * 2 + ["vpn"]
-    ]
+    records = [json.dumps({"kind": kind, "at": 1760000000, "l4": "TCP"} | ends) for kind in ["traffic"] * 2 + ["vpn"]]
     expected = {key: AWS_FLOW[key] for key in ["type", *fields]}
     assert parsed(records, mappings=mappings) == [expected] * 2
     assert 'kind is "vpn"' in str(read(records, mappings=mappings).skips[0].cause)

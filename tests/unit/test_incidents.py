@@ -99,9 +99,7 @@ def test_store_groups_as_a_scan_does_and_drops_duplicates(engine, settings, size
         finding(270),
         finding(999),
     ]
-    new = sum(
-        store.record(findings[at : at + size], "id", {0: at}).new for at in range(0, len(findings), size)
-    )
+    new = sum(store.record(findings[at : at + size], "id", {0: at}).new for at in range(0, len(findings), size))
     incidents, total = store.most_urgent(10)
     assert (new, total) == (6, 2)
     assert anonymous(incidents) == anonymous(grouped(findings[1:]))
@@ -121,9 +119,7 @@ def test_incident_pages_when_it_reaches_each_higher_severity(engine, settings):
 
 
 def test_failed_notification_waits_without_blocking_the_next(engine, settings):
-    IncidentStore(engine, settings).record(
-        [finding(0, "high"), finding(0, "high", ip="10.0.0.9")], "id", {0: 2}
-    )
+    IncidentStore(engine, settings).record([finding(0, "high"), finding(0, "high", ip="10.0.0.9")], "id", {0: 2})
     outbox = Outbox(engine, "webhook")
     outbox.failed(first := outbox.take(0), "HTTP 500", pause=600)
     outbox.delivered(second := outbox.take(0))

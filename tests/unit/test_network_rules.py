@@ -1,20 +1,17 @@
+import numpy as np
 import pytest
 
-from tests.traffic import RECENTLY, T0, flow, scan
+from tests.traffic import RECENTLY, T0, batch_of, flow, found, scan
+from tocsin.config import Settings
+from tocsin.detectors.contract import Scores
+from tocsin.detectors.network import SOURCE
 from tocsin.training.simulation import office_log
 
 OUTSIDER = "203.0.113.9"
 
 
-def found(records, rule, **network):
-    return [finding for finding in scan(records, **network).findings if finding.rule == rule]
-
-
 def sweep(count, gap=1, start=0, **fields):
-    return [
-        flow(start + n * gap, **{"dst": f"10.0.1.{n}", "port": 445, "state": "S0"} | fields)
-        for n in range(count)
-    ]
+    return [flow(start + n * gap, **{"dst": f"10.0.1.{n}", "port": 445, "state": "S0"} | fields) for n in range(count)]
 
 
 def flooding(count, seconds=20, **fields):
@@ -100,10 +97,7 @@ def test_disabled_rule_neither_fires_nor_flags():
 
 
 def retries(states, gap=30, dst=OUTSIDER):
-    return [
-        flow(n * gap, dst=dst, port=6667, state={"x": "S0", ".": "SF"}[state])
-        for n, state in enumerate(states)
-    ]
+    return [flow(n * gap, dst=dst, port=6667, state={"x": "S0", ".": "SF"}[state]) for n, state in enumerate(states)]
 
 
 @pytest.mark.parametrize(
@@ -165,12 +159,63 @@ def test_heavy_ordinary_traffic_is_no_flood(records):
     assert found(records, "flood") == []
 
 
-def test_flow_model_needs_a_run_of_suspicious_flows():
-    assert found([flow(n) for n in range(15)], "flow_model", flow_model={"threshold": 0}) == []
-    assert len(found([flow(n) for n in range(16)], "flow_model", flow_model={"threshold": 0})) == 1
+def test_retransmitted_syns_are_one_attempt():
+    syns = [
+        flow(n * 60 + delay, dst=OUTSIDER, state="S0", src_port=40000 + n) for n in range(10) for delay in (0, 7, 15)
+    ]
+    assert found(syns[:27], "failed_retries") == []
+    assert len(found(syns, "failed_retries")) == 1
+
+
+def test_connection_that_gets_through_to_a_retried_target_is_flagged():
+    assert scan([*retries("x" * 10 + "."), flow(400)]).flagged.tolist()[-2:] == [True, False]
+
+
+def test_flow_model_needs_a_run_of_suspicious_flows_and_a_longer_one_from_outside():
+    for src, needed in [("10.0.0.1", 4), (OUTSIDER, 32)]:
+        records = [flow(n, src) for n in range(needed)]
+        assert [len(found(part, "flow_model", flow_model={"threshold": 0})) for part in (records[1:], records)] == [
+            0,
+            1,
+        ]
+
+
+def test_model_finding_names_the_features_that_drove_it():
     (finding,) = found(sweep(100), "flow_model")
+    *drivers, score = finding.reasons
     assert finding.model.startswith("flow@")
-    assert "targets probed in vain" in [reason.measure for reason in finding.reasons]
+    assert score.observed > score.usual[1]
+    assert 1 <= len(drivers) <= 3
+    assert any(not driver.usual[0] <= driver.observed <= driver.usual[1] for driver in drivers)
+
+
+def flagged_by_scores(values, model="one", detector=None):
+    detector, batch = (
+        detector or SOURCE.detector(Settings(network={"flow_model": {"flows": 1}}), 64),
+        batch_of([flow()] * len(values)),
+    )
+    scores = Scores(np.array(values, np.float32), model, 0.9, 0.6, lambda rows: [[]] * len(rows))
+    return detector.decide(batch, detector.observe(batch.events), scores).flagged.tolist(), detector
+
+
+@pytest.mark.parametrize(
+    ("warm_up", "expected"),
+    [
+        ([0.1] * 50, [False, False, True, True]),
+        ([0.1] * 200, [False, True, True, True]),
+        ([0.1] * 195 + [0.99] * 5, [False, True, True, True]),
+        ([0.1] * 150 + [0.95] * 50, [False, False, False, True]),
+    ],
+    ids=["population's until calibrated", "quiet host", "a few outliers", "noisy host"],
+)
+def test_model_calibrates_itself_on_each_source(warm_up, expected):
+    assert flagged_by_scores([*warm_up, 0.55, 0.7, 0.95, 0.99])[0][-4:] == expected
+
+
+def test_new_model_calibrates_anew():
+    _, detector = flagged_by_scores([0.1] * 200)
+    assert flagged_by_scores([0.7], "one", detector)[0] == [True]
+    assert flagged_by_scores([0.7], "another", detector)[0] == [False]
 
 
 @pytest.mark.parametrize("seed", range(3))

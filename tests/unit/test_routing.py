@@ -85,9 +85,7 @@ def test_replayed_failure_is_counted_once():
     events, one = batch_of([flow(n, port=22, state="S0") for n in range(9)]).events, shard()
     applied = one.apply(blocks_of(events[:6]) + blocks_of(events[3:]))
     assert (applied.events, applied.repeats, applied.findings) == (9, 3, [])
-    assert [finding.rule for finding in one.apply(blocks_of(events[:1], source=1)).findings] == [
-        "failed_retries"
-    ]
+    assert [finding.rule for finding in one.apply(blocks_of(events[:1], source=1)).findings] == ["failed_retries"]
 
 
 def test_events_of_one_record_are_told_apart_by_index():

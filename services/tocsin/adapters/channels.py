@@ -50,6 +50,4 @@ class Webhook:
             session.post(self._url, data=notification.body, headers=headers, allow_redirects=False) as reply,
         ):
             if not 200 <= reply.status < 300:
-                raise DeliveryFailed(
-                    f"HTTP {reply.status}", _retry_after(reply.headers.get("Retry-After", ""))
-                )
+                raise DeliveryFailed(f"HTTP {reply.status}", _retry_after(reply.headers.get("Retry-After", "")))

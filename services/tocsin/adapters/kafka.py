@@ -237,9 +237,7 @@ class Member:
         consumer.resume(assigned)  # A pause would otherwise outlive an earlier assignment.
         self.has_joined = True
         if assigned:
-            log.info(
-                "partitions assigned", extra={"partitions": [f"{p.topic}:{p.partition}" for p in assigned]}
-            )
+            log.info("partitions assigned", extra={"partitions": [f"{p.topic}:{p.partition}" for p in assigned]})
 
     def _on_revoke(self, consumer: Any, revoked: list[TopicPartition]) -> None:
         for one in revoked:

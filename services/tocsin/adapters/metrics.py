@@ -8,16 +8,10 @@ READY = Gauge("tocsin_ready", "Whether the service is connected and working", ["
 RESTARTS = Counter("tocsin_restarts", "Times a service started over after a server failed", ["service"])
 BATCH_SECONDS = Histogram("tocsin_batch_seconds", "Time to process and commit one batch", ["service"])
 LAG = Gauge("tocsin_lag_records", "Records waiting in the partitions that this process owns", ["topic"])
-GAP_RECORDS = Counter(
-    "tocsin_gap_records", "Records deleted before they were read or rebuilt from", ["topic"]
-)
-FOREIGN_RECORDS = Counter(
-    "tocsin_foreign_records", "Records in Tocsin's own topics that it cannot read", ["topic"]
-)
+GAP_RECORDS = Counter("tocsin_gap_records", "Records deleted before they were read or rebuilt from", ["topic"])
+FOREIGN_RECORDS = Counter("tocsin_foreign_records", "Records in Tocsin's own topics that it cannot read", ["topic"])
 
-RECORDS = Counter(
-    "tocsin_records", "Raw records read, as accepted, ignored or rejected", ["topic", "outcome"]
-)
+RECORDS = Counter("tocsin_records", "Raw records read, as accepted, ignored or rejected", ["topic", "outcome"])
 CLAMPED = Counter("tocsin_clamped_events", "Events dated in the future and given the present time", ["topic"])
 SILENT = Gauge("tocsin_source_silent", "Whether a raw topic has long yielded no event", ["topic"])
 
@@ -29,11 +23,17 @@ EVICTED = Counter("tocsin_evicted_entities", "Entities dropped to stay under the
 WATERMARK = Gauge("tocsin_watermark_seconds", "The event time that every source has reached", ["view"])
 REBUILDS = Counter("tocsin_rebuilds", "Partitions rebuilt from Kafka because Redis had lost state", ["view"])
 FINDINGS = Counter("tocsin_findings", "Findings published", ["stream", "rule", "severity"])
-MODEL = Gauge("tocsin_model_info", "The bundle that scores a view", ["view", "model"])
+
+MODEL = Gauge("tocsin_model_info", "The bundles in use, as active or shadow", ["model", "role", "version"])
+MODEL_REFUSED = Gauge("tocsin_model_refused", "Whether the bundle meant for a role is unusable", ["model", "role"])
+SCORES = Counter("tocsin_scores", "Events by the tenth that their score lies in", ["model", "role", "band"])
+SHADOW = Counter(
+    "tocsin_shadow_events",
+    "Events by whose threshold they reach: both, neither, active or shadow",
+    ["model", "reached"],
+)
 
 STORED = Counter("tocsin_stored_findings", "Findings read by the notifier, as new or duplicate", ["outcome"])
 INCIDENTS = Counter("tocsin_incidents", "Incidents that opened at, or rose to, a severity", ["severity"])
-DELIVERIES = Counter(
-    "tocsin_deliveries", "Attempts to notify, as delivered or failed", ["channel", "outcome"]
-)
+DELIVERIES = Counter("tocsin_deliveries", "Attempts to notify, as delivered or failed", ["channel", "outcome"])
 OUTBOX = Gauge("tocsin_outbox_pending", "Notifications not yet delivered")

@@ -79,9 +79,7 @@ class StateStore:
         key = f"{self._prefix}:partitions"
         with self._reaching():
             if (policy := self._redis.info("memory").get("maxmemory_policy")) != "noeviction":
-                raise TocsinError(
-                    f"Redis has maxmemory-policy {policy}, which drops state; set it to noeviction"
-                )
+                raise TocsinError(f"Redis has maxmemory-policy {policy}, which drops state; set it to noeviction")
             for view, count in partitions.items():
                 self._redis.hsetnx(key, view, count)
                 require_partitions(view, recorded=int(self._redis.hget(key, view) or count), found=count)
@@ -106,9 +104,7 @@ class StateStore:
                 raise Unavailable(f"{lease.head} changed while its entities were being read")
         return Stored(None if offset is None else int(offset), checkpoint, list(states.values()))
 
-    def commit(
-        self, lease: Lease, previous: int | None, offset: int, checkpoint: bytes, changes: Changes
-    ) -> None:
+    def commit(self, lease: Lease, previous: int | None, offset: int, checkpoint: bytes, changes: Changes) -> None:
         """Writes all of it or nothing. After `Unavailable`, only `load` can tell which."""
         position = [
             lease.token,

@@ -78,8 +78,7 @@ class Topics:
             "replication_factor": self._settings.replication_factor or -1,
         }
         wanted = {
-            name: layout
-            | {"configs": {"retention.ms": str(self.plan[name] * _DAY_MS), "cleanup.policy": "delete"}}
+            name: layout | {"configs": {"retention.ms": str(self.plan[name] * _DAY_MS), "cleanup.policy": "delete"}}
             for name in names
         }
         with self._reaching():

@@ -31,9 +31,7 @@ class Courier:
 
     def poll(self) -> Notification | None:
         metrics.OUTBOX.set(self._outbox.pending())
-        notification = (
-            self._outbox.take(self._lease_seconds) if time.monotonic() >= self._paused_until else None
-        )
+        notification = self._outbox.take(self._lease_seconds) if time.monotonic() >= self._paused_until else None
         if notification is None:
             time.sleep(IDLE_SECONDS)
         return notification

@@ -84,9 +84,7 @@ class _Loop:
             finally:
                 await self._call(stack.close)
             with suppress(TimeoutError):
-                await asyncio.wait_for(
-                    stop.wait(), min(0.1 * 2 ** min(self._failures, 10), MAX_BACKOFF_SECONDS)
-                )
+                await asyncio.wait_for(stop.wait(), min(0.1 * 2 ** min(self._failures, 10), MAX_BACKOFF_SECONDS))
 
     async def _feed(self, service: Service, stop: asyncio.Event) -> None:
         while not stop.is_set():
@@ -120,9 +118,7 @@ class _Loop:
 def _add_pages(app: faust.App, loops: list[_Loop], stall_seconds: float) -> None:
     def verdict(web: Any, problems: Mapping[str, str | None]) -> Any:
         healthy = not any(problems.values())
-        return web.json(
-            {name: cause or "ok" for name, cause in problems.items()}, status=200 if healthy else 503
-        )
+        return web.json({name: cause or "ok" for name, cause in problems.items()}, status=200 if healthy else 503)
 
     async def scrape(web: Any, request: Any) -> Any:
         return web.bytes(generate_latest(), headers={"Content-Type": CONTENT_TYPE_LATEST})
@@ -138,9 +134,7 @@ def _add_pages(app: faust.App, loops: list[_Loop], stall_seconds: float) -> None
         app.page(path)(page)
 
 
-async def _serve(
-    name: str, openers: Mapping[str, Opener], settings: ServiceSettings, port: int, folder: str
-) -> None:
+async def _serve(name: str, openers: Mapping[str, Opener], settings: ServiceSettings, port: int, folder: str) -> None:
     stop = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
@@ -157,9 +151,7 @@ async def _serve(
     try:
         await app.start()
     except OSError as error:
-        raise TocsinError(
-            f"cannot listen on {settings.host}:{port} (service.port): {error.strerror}"
-        ) from None
+        raise TocsinError(f"cannot listen on {settings.host}:{port} (service.port): {error.strerror}") from None
     app.flow_control.resume()
     log.info("started", extra={"services": list(openers), "host": settings.host, "port": port})
     tasks = [asyncio.create_task(loop.run(stop)) for loop in loops]
@@ -174,9 +166,7 @@ async def _serve(
 def host(name: str, openers: Mapping[str, Opener], settings: ServiceSettings, port: int) -> int:
     """Run until SIGTERM, finish the batches in hand, and return the exit status."""
     try:
-        with (
-            tempfile.TemporaryDirectory() as folder
-        ):  # Faust insists on a folder, though it has no tables here.
+        with tempfile.TemporaryDirectory() as folder:  # Faust insists on a folder, though it has no tables here.
             asyncio.run(_serve(name, openers, settings, port, folder))
     except TocsinError as error:
         log.critical("refusing to run", extra={"cause": str(error)})

@@ -70,9 +70,7 @@ class Intake:
         self.report()
 
     def open(self, partition: Partition, offset: int) -> None:
-        self.inlets[partition.number] = Inlet(
-            partition, source_id(self._topic.id, partition.number), offset, offset
-        )
+        self.inlets[partition.number] = Inlet(partition, source_id(self._topic.id, partition.number), offset, offset)
         self._reader = Reader(self._settings.input)
         self._recall_headers()
 
@@ -90,9 +88,7 @@ class Intake:
         for outcome, count in self._counts.items():
             metrics.RECORDS.labels(self._topic.name, outcome).inc(count)
         self._counts.clear()
-        silent = time.monotonic() - self._last_event > self._settings.service.silence_seconds and bool(
-            self.inlets
-        )
+        silent = time.monotonic() - self._last_event > self._settings.service.silence_seconds and bool(self.inlets)
         if silent and not self._is_silent:
             log.warning("the topic yields no events", extra={"topic": self._topic.name})
         self._is_silent = silent
@@ -130,9 +126,7 @@ class Intake:
         else:
             events["offset"] = np.fromiter(map(Message.offset, messages), np.int64)[positions]
         events["source"] = inlet.id
-        published = np.array(
-            [message.timestamp()[1] for message in messages[::PUBLISH_TIME_STRIDE]], np.float64
-        )
+        published = np.array([message.timestamp()[1] for message in messages[::PUBLISH_TIME_STRIDE]], np.float64)
         inlet.queue.append(events, published[positions // PUBLISH_TIME_STRIDE])
         inlet.read_to, inlet.unread, inlet.heard = last + 1, [], time.monotonic()
         rejected = sum(skip.rejected for skip in reading.skips)

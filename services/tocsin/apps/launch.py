@@ -1,6 +1,5 @@
 """What `tocsin run NAME` starts."""
 
-import gc
 from functools import partial
 
 from tocsin.adapters.logs import configure_logging
@@ -33,6 +32,4 @@ def _openers(name: str, settings: Settings) -> dict[str, Opener]:
 
 def launch(name: str, settings: Settings) -> int:
     configure_logging(settings.service.log_level)
-    openers = _openers(name, settings)
-    gc.freeze()  # Every batch makes thousands of objects, and each collection would walk all the modules.
-    return host(name, openers, settings.service, settings.service.port or PORTS[name])
+    return host(name, _openers(name, settings), settings.service, settings.service.port or PORTS[name])

@@ -25,9 +25,7 @@ class Notifier:
         stack.callback(engine.dispose)
         self._store = IncidentStore(engine, settings)
         name = settings.kafka.topic("findings")
-        member = Member(
-            settings.kafka, "notifier", reads=[name], writes=[], assign=self._assign, revoke=lambda _: None
-        )
+        member = Member(settings.kafka, "notifier", reads=[name], writes=[], assign=self._assign, revoke=lambda _: None)
         self._member = stack.enter_context(closing(member))
         self._topic_id = member.topics[name].id
         for severity in Severity:
@@ -43,9 +41,7 @@ class Notifier:
     def process(self, delivery: Delivery) -> None:
         if not delivery:
             return
-        findings = [
-            found for messages in delivery.values() for message in messages if (found := _read(message))
-        ]
+        findings = [found for messages in delivery.values() for message in messages if (found := _read(message))]
         offsets = {partition: messages[-1].offset() + 1 for partition, messages in delivery.items()}
         numbered = {partition.number: offset for partition, offset in offsets.items()}
         recorded = self._store.record(findings, self._topic_id, numbered)

@@ -15,6 +15,8 @@ from tocsin.engine.merge import release
 
 BATCH_RECORDS = 8000
 BATCH_SECONDS = 0.025
+# Small batches are read fastest, but large blocks are sent and detected fastest. A backlog allows both.
+WAVE_EVENTS = 48_000
 TICK_SECONDS = 5
 # Events held back for slower partitions. A partition with more than its share is paused.
 HELD_EVENTS = 400_000
@@ -30,9 +32,7 @@ class Router:
         writes = [*self._keyed.values(), kafka.topic("dead-letters")]
         store = stack.enter_context(closing(StateStore(settings)))
         self._member = stack.enter_context(
-            closing(
-                Member(kafka, "router", reads=raw, writes=writes, assign=self._assign, revoke=self._revoke)
-            )
+            closing(Member(kafka, "router", reads=raw, writes=writes, assign=self._assign, revoke=self._revoke))
         )
         self._writer = stack.enter_context(closing(Writer(kafka, "router")))
         self._partitions = {view: self._member.topics[name].partitions for view, name in self._keyed.items()}
@@ -55,7 +55,11 @@ class Router:
         if letters := [letter for intake in self._intakes.values() for letter in intake.read()]:
             self._writer.write(letters)
         # 2. Send the events that are due, a wave at a time, so that no block can land after one that failed.
-        if any(inlet.queue for inlet in inlets):
+        held, is_draining = (
+            sum(len(inlet.queue) for inlet in inlets),
+            any(self._member.lag(inlet.partition) for inlet in inlets),
+        )
+        if held and not (delivery and is_draining and held < WAVE_EVENTS):
             holding = [inlet for inlet in inlets if inlet.queue]
             events = release([inlet.queue for inlet in inlets], [self._is_awaited(inlet) for inlet in inlets])
             sources = [inlet.progress(caught_up=False) for inlet in holding]
@@ -89,9 +93,7 @@ class Router:
         return time.monotonic() - inlet.starved_since < PATIENCE_SECONDS
 
     def _progress(self, inlet: Inlet) -> Progress:
-        return inlet.progress(
-            caught_up=not (inlet.queue or inlet.unread) and self._member.lag(inlet.partition) == 0
-        )
+        return inlet.progress(caught_up=not (inlet.queue or inlet.unread) and self._member.lag(inlet.partition) == 0)
 
     def _pace(self, inlets: list[Inlet]) -> None:
         for inlet in inlets:

@@ -22,19 +22,21 @@ from tocsin.adapters.kafka import (
 )
 from tocsin.adapters.redis import Lease, StateStore
 from tocsin.adapters.topics import keyed_topic
+from tocsin.apps.lineup import Lineup
 from tocsin.config import Settings
 from tocsin.detectors.catalogue import VIEWS
 from tocsin.detectors.contract import View
 from tocsin.engine import blocks
-from tocsin.engine.bundles import load_bundle
 from tocsin.engine.checkpoints import Checkpoint
+from tocsin.engine.library import Library
 from tocsin.engine.shard import Applied, Shard
 from tocsin.errors import Unavailable
 
 log = logging.getLogger(__name__)
 
-BATCH_BLOCKS = 48
-BATCH_SECONDS = 0.025
+# Every partition in a batch costs a model call and a commit, so batches gather for as long as latency allows.
+BATCH_BLOCKS = 256
+BATCH_SECONDS = 0.1
 
 
 @dataclass
@@ -45,6 +47,10 @@ class _Owned:
     """What Redis is expected to hold."""
     muted_until: int
     """Kafka's committed offset when the state was loaded. Findings before it were published long ago."""
+    offset: int
+    """Of the next block to apply."""
+    same_model_until: int
+    """Blocks before this may have been scored by a worker that died, so they must meet the bundle it used."""
     is_retrying: bool = False
 
 
@@ -52,7 +58,8 @@ class Worker:
     def __init__(self, stream: str, settings: Settings, stack: ExitStack) -> None:
         self._settings = settings
         self._views = {keyed_topic(settings.kafka, view): view for view in VIEWS if view.stream == stream}
-        self._bundles = {view: load_bundle(view, settings.models) for view in self._views.values()}
+        library = Library(settings.models)
+        self._lineups = {view: Lineup(library, view.model) for view in self._views.values() if view.model}
         self._findings_topic = settings.kafka.topic("findings")
         self._owned: dict[Partition, _Owned] = {}
         self._store = stack.enter_context(closing(StateStore(settings)))
@@ -66,13 +73,9 @@ class Worker:
         )
         self._member = stack.enter_context(closing(member))
         self._writer = stack.enter_context(closing(Writer(settings.kafka, stream)))
-        self._store.require_sound(
-            {view.name: member.topics[name].partitions for name, view in self._views.items()}
-        )
-        for view, bundle in self._bundles.items():
+        self._store.require_sound({view.name: member.topics[name].partitions for name, view in self._views.items()})
+        for view in self._views.values():
             metrics.ENTITIES.labels(view.name).set_function(partial(self._entities, view))
-            if bundle:
-                metrics.MODEL.labels(view.name, bundle.label).set(1)
 
     @property
     def is_ready(self) -> bool:
@@ -83,11 +86,17 @@ class Worker:
 
     def _assign(self, partition: Partition, extent: Extent) -> int:
         # 1. On an assignment, and only then, claim the partition. Redis holds its true offset.
-        return self._load(
-            partition, self._store.claim(self._views[partition.topic].name, partition.number), extent
-        )
+        return self._load(partition, self._store.claim(self._views[partition.topic].name, partition.number), extent)
 
     def process(self, delivery: Delivery) -> None:
+        for lineup in self._lineups.values():
+            lineup.refresh()
+        for partition in list(delivery):
+            try:
+                self._swap_bundle(self._owned[partition])
+            except Unavailable as error:
+                self._reload(partition, error)
+                del delivery[partition]
         # 2. Fold the events into the cached state, dropping those that a restarted router has repeated.
         results = {partition: self._apply(partition, messages) for partition, messages in delivery.items()}
         # 3. Publish the findings, and wait until Kafka has them.
@@ -108,6 +117,15 @@ class Worker:
             self._count(owned.shard, applied)
         # 5. Only now commit to Kafka. That offset shows the lag, and tells a rebuild how far to stay mute.
         self._member.commit(committed)
+
+    def _swap_bundle(self, owned: _Owned) -> None:
+        """A swap is committed, with the offset at which it starts, before any event meets the new bundle."""
+        shard, lineup = owned.shard, self._lineups.get(owned.shard.view)
+        if lineup and (shard.bundle is None or owned.offset >= owned.same_model_until):
+            shard.bundle = lineup.active
+            if shard.checkpoint.model != shard.bundle.version:
+                shard.checkpoint.model = shard.bundle.version
+                self._save(owned, owned.offset)
 
     def _reload(self, partition: Partition, error: Unavailable) -> None:
         owned = self._owned[partition]
@@ -133,10 +151,18 @@ class Worker:
                 "Redis is behind Kafka: rebuilding",
                 extra={"partition": partition, "from": offset, "to": muted_until},
             )
-        shard = Shard(view, detector, self._bundles[view], checkpoint)
-        self._owned[partition] = _Owned(lease, shard, stored.offset, muted_until)
+        bundle = self._lineups[view].recall(checkpoint.model) if view in self._lineups else None
+        shard, offset = Shard(view, detector, bundle, checkpoint), resume_offset(partition, offset, extent)
+        self._owned[partition] = _Owned(
+            lease,
+            shard,
+            stored.offset,
+            muted_until,
+            offset,
+            same_model_until=min(offset + BATCH_BLOCKS, extent.end),
+        )
         self._count(shard, Applied())
-        return resume_offset(partition, offset, extent)
+        return offset
 
     def _apply(self, partition: Partition, messages: list[Any]) -> Applied:
         owned = self._owned[partition]
@@ -159,9 +185,7 @@ class Worker:
             return
         headers = {"version": str(findings.FORMAT_VERSION)}
         self._writer.write(
-            Outgoing(
-                self._findings_topic, msgspec.json.encode(one), key=one.subject_key.encode(), headers=headers
-            )
+            Outgoing(self._findings_topic, msgspec.json.encode(one), key=one.subject_key.encode(), headers=headers)
             for one in found
         )
         for one in found:
@@ -169,10 +193,8 @@ class Worker:
 
     def _save(self, owned: _Owned, offset: int) -> None:
         shard = owned.shard
-        self._store.commit(
-            owned.lease, owned.stored_offset, offset, shard.checkpoint.dump(), shard.detector.changes()
-        )
-        owned.stored_offset, owned.is_retrying = offset, False
+        self._store.commit(owned.lease, owned.stored_offset, offset, shard.checkpoint.dump(), shard.detector.changes())
+        owned.stored_offset, owned.offset, owned.is_retrying = offset, offset, False
 
     def _count(self, shard: Shard, applied: Applied) -> None:
         view = shard.view.name
@@ -180,13 +202,13 @@ class Worker:
         metrics.REPEATS.labels(view).inc(applied.repeats)
         metrics.LATE.labels(view).inc(applied.late)
         metrics.EVICTED.labels(view).inc(applied.evicted)
+        for result in applied.scored if shard.view in self._lineups else ():
+            self._lineups[shard.view].report(result)
         if applied.watermark is not None:
             metrics.WATERMARK.labels(view).set(applied.watermark)
 
     def _entities(self, view: View) -> int:
-        return sum(
-            len(owned.shard.detector) for owned in list(self._owned.values()) if owned.shard.view is view
-        )
+        return sum(len(owned.shard.detector) for owned in list(self._owned.values()) if owned.shard.view is view)
 
     def _revoke(self, partition: Partition) -> None:
         self._owned.pop(partition, None)

@@ -23,9 +23,7 @@ class Output(StrEnum):
 OutputOption = Annotated[Output, typer.Option("--output", "-o", help="All but the table are JSON Lines.")]
 
 
-def scan(
-    files: Files, output: OutputOption = Output.TABLE, input_format: Format = None, config: Config = None
-) -> None:
+def scan(files: Files, output: OutputOption = Output.TABLE, input_format: Format = None, config: Config = None) -> None:
     """Detect attacks in log files, taken in the order given."""
     from tocsin.cli.reading import FileReading
 
@@ -53,10 +51,11 @@ def parse(files: Files, input_format: Format = None, config: Config = None) -> N
     from tocsin.cli.reading import FileReading
     from tocsin.cli.terminal import print_json_lines
     from tocsin.events import to_flows
+    from tocsin.formats import kdd
 
     reading = FileReading(files, load_settings(config, input_format).input, explain_all=True)
     for batch in reading.batches(streams_output=True):
-        print_json_lines(to_flows(batch.events))
+        print_json_lines(kdd.to_records(batch.events) if batch.events.dtype == kdd.KDD else to_flows(batch.events))
     reading.finish()
 
 

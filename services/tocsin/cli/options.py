@@ -12,10 +12,10 @@ Files = Annotated[list[Path], typer.Argument(help="Log files, plain or gzip; - i
 Config = Annotated[Path | None, typer.Option(help="A YAML file of settings. TOCSIN_* variables override it.")]
 Format = Annotated[
     str | None,
-    typer.Option(
-        "--format", help="zeek, suricata, aws-vpc, native or a mapping's name. Recognised if not given."
-    ),
+    typer.Option("--format", help="zeek, suricata, aws-vpc, native, kdd or a mapping's name. Recognised if not given."),
 ]
+LabelColumn = Annotated[str | None, typer.Option(help="The column or JSON key that holds each record's label.")]
+LabelFile = Annotated[Path | None, typer.Option(help="A file with a label for each event, one a line.")]
 
 
 def load_settings(config: Path | None, input_format: str | None = None) -> "Settings":
@@ -23,7 +23,5 @@ def load_settings(config: Path | None, input_format: str | None = None) -> "Sett
 
     settings = Settings.load(config)
     if input_format:
-        return settings.model_copy(
-            update={"input": settings.input.model_copy(update={"format": input_format})}
-        )
+        return settings.model_copy(update={"input": settings.input.model_copy(update={"format": input_format})})
     return settings

@@ -76,13 +76,10 @@ class FileReading:
         if clamped := self._counts["clamped"]:
             self.say(f"{clamped:,} events were dated in the future, and were given the present time.")
         self.say(
-            f"{accepted + ignored + rejected} records read: "
-            f"{accepted} accepted, {ignored} ignored, {rejected} rejected"
+            f"{accepted + ignored + rejected} records read: {accepted} accepted, {ignored} ignored, {rejected} rejected"
         )
         damaged = [file.damage for file in self._files if file.damage]
-        unusable = [
-            fault for file in self._files if not file.damage and (fault := self._accounts[file].fault(file))
-        ]
+        unusable = [fault for file in self._files if not file.damage and (fault := self._accounts[file].fault(file))]
         if damaged or not self.is_usable:
             raise TocsinError("\n".join(damaged + unusable))
         for fault in unusable:

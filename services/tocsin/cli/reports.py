@@ -1,13 +1,15 @@
 """The forms of `tocsin scan`'s output."""
 
+from collections import Counter
 from collections.abc import Iterable
 from datetime import timedelta
+from itertools import repeat
 from typing import Protocol
 
 import msgspec
 
 from tocsin.apps.embedded import Scanned
-from tocsin.cli.terminal import TABLE_ROWS, print_incidents, print_json_lines
+from tocsin.cli.terminal import TABLE_ROWS, print_incidents, print_json_lines, print_table
 from tocsin.config import Settings
 from tocsin.findings import Finding
 from tocsin.incidents.grouping import Incident, OpenIncidents, urgency
@@ -27,10 +29,11 @@ class _Findings:
         print_json_lines(findings)
 
 
-class _ScoreLine(msgspec.Struct, gc=False):
+class _ScoreLine(msgspec.Struct, gc=False, omit_defaults=True):
     index: int
     flagged: bool
     scores: dict[str, float]
+    kdd_class: str | None = msgspec.field(default=None, name="class")
 
 
 class _Scores:
@@ -43,7 +46,9 @@ class _Scores:
             for line, value in zip(scores, values.astype(float).round(6).tolist(), strict=True):
                 line[name] = value
         indexes = range(self._count, self._count + len(scores))
-        print_json_lines(list(map(_ScoreLine, indexes, scanned.flagged.tolist(), scores)))
+        print_json_lines(
+            list(map(_ScoreLine, indexes, scanned.flagged.tolist(), scores, scanned.classes or repeat(None)))
+        )
         self._count += len(scores)
 
     def finish(self, findings: list[Finding]) -> None:
@@ -73,10 +78,19 @@ class _Table(_Incidents):
         super().__init__(settings)
         self._shown: list[Incident] = []
         self._total = 0
+        self._classes: Counter[str] = Counter()
+
+    def add(self, scanned: Scanned) -> None:
+        super().add(scanned)
+        self._classes.update(scanned.classes or ())
 
     def finish(self, findings: list[Finding]) -> None:
         super().finish(findings)
-        print_incidents(self._shown, self._total)
+        if self._classes:
+            rows = [[name, f"{count:,}"] for name, count in self._classes.most_common()]
+            print_table(None, ["KDD class", "Records"], rows)
+        if self._total or not self._classes:
+            print_incidents(self._shown, self._total)
 
     def _close(self, incidents: Iterable[Incident]) -> None:
         if closed := list(incidents):

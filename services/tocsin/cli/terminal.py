@@ -1,7 +1,7 @@
 """Writing to the user's terminal, or to the pipe in its place."""
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +10,10 @@ import msgspec
 from tocsin.formats.files import LogFile
 
 if TYPE_CHECKING:
+    from rich.console import Console
+
     from tocsin.incidents.grouping import Incident
+    from tocsin.training.results import Results
 
 TABLE_ROWS = 100
 
@@ -45,14 +48,19 @@ def progress_bar(files: Sequence[LogFile], *, wanted: bool = True) -> Iterator[C
         yield lambda: progress.update(task, completed=sum(file.position for file in files))
 
 
+def _console() -> "Console":
+    from rich.console import Console
+
+    return Console(width=None if sys.stdout.isatty() else 170, highlight=False)
+
+
 def print_incidents(incidents: Sequence["Incident"], total: int) -> None:
     """Text from events goes in as `Text`, so that it is never read as markup."""
     from rich import box
-    from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
-    console = Console(width=None if sys.stdout.isatty() else 170, highlight=False)
+    console = _console()
     if not total:
         console.print("No incidents.")
         return
@@ -74,6 +82,37 @@ def print_incidents(incidents: Sequence["Incident"], total: int) -> None:
         )
     console.print(table)
     if total > len(incidents):
-        console.print(
-            f"\n{total - len(incidents):,} lesser incidents are left out; --output incidents prints all."
-        )
+        console.print(f"\n{total - len(incidents):,} lesser incidents are left out; --output incidents prints all.")
+
+
+def print_table(title: str | None, columns: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    from rich import box
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(title=title, title_justify="left", title_style="bold", box=box.SIMPLE_HEAD, pad_edge=False)
+    for column in columns:
+        table.add_column(Text(column), overflow="fold")
+    for row in rows:
+        table.add_row(*map(Text, row))
+    _console().print(table)
+
+
+def print_results(results: "Results") -> None:
+    for note in results.notes:
+        _console().print(note, markup=False, end="\n\n")
+    for table in results.tables:
+        print_table(table.title, table.columns, table.rows)
+
+
+def track(steps: Sequence[Any], title: str) -> Iterable[Any]:
+    """A bar on a terminal. Elsewhere, a line for each step, so that a log shows where long work stands."""
+    if sys.stderr.isatty():
+        import rich.progress
+        from rich.console import Console
+
+        yield from rich.progress.track(steps, title, console=Console(stderr=True), transient=True)
+        return
+    for number, step in enumerate(steps, 1):
+        print(f"{title}: {number} of {len(steps)}", file=sys.stderr)
+        yield step

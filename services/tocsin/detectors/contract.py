@@ -4,9 +4,9 @@ For a fixed model, findings and state depend only on the order of events and tic
 are cut, nor on whether state was saved and restored between them. `tests/contract` checks each view.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,13 +26,23 @@ class Observation:
     """Whatever else `observe` passes to `decide`."""
 
 
+class Driver(NamedTuple):
+    feature: str
+    observed: float
+    usual: tuple[float, float]
+    """Its range in the benign part of the training data."""
+
+
 @dataclass(frozen=True)
 class Scores:
     values: NDArray[np.float32]
-    threshold: float
     model: str
-    usual: Mapping[str, tuple[float, float]]
-    """The range of each feature in the benign part of the training data."""
+    threshold: float
+    """Holds for an entity whose own scores are not known yet."""
+    least_threshold: float
+    """The lowest that an entity's own threshold can be."""
+    explain: Callable[[Rows], list[list[Driver]]]
+    """For each row of features, those that raised its score most. It costs far more than scoring."""
 
 
 @dataclass(frozen=True)
@@ -87,3 +97,5 @@ class View:
     features: np.dtype[Any]
     model: str | None = None
     """The bundle that scores its features, which is also the name of the score."""
+    model_features: tuple[str, ...] = ()
+    """Those that a model may be trained on."""

@@ -45,6 +45,8 @@ class Checkpoint(_Versioned):
     topic_id: str
     """The keyed topic in which the stored offset is a position."""
     marks: dict[int, Mark]
+    model: str | None = None
+    """The version of the bundle that scores events from the stored offset on."""
 
     @classmethod
     def load(cls, stored: bytes | None, topic_id: str) -> Self:
@@ -69,18 +71,14 @@ class Checkpoint(_Versioned):
         for source in block.sources:
             mark = self.marks.get(source.id)
             if mark is None:
-                self.marks[source.id] = Mark(
-                    Source(source.topic, source.partition), source.time, block.written
-                )
+                self.marks[source.id] = Mark(Source(source.topic, source.partition), source.time, block.written)
             else:
                 mark.progress = min(mark.progress, source.time) if block.events else source.time
                 mark.heard = block.written
 
     def watermark(self, now: float) -> float:
         """The event time that every source has reached, as of a block written at `now`."""
-        return min(
-            (mark.progress for mark in self.marks.values() if now - mark.heard < GONE_SECONDS), default=0
-        )
+        return min((mark.progress for mark in self.marks.values() if now - mark.heard < GONE_SECONDS), default=0)
 
     def drop_repeats(self, events: Rows) -> Rows:
         """Keep the events above their source's high-water mark, and raise the marks."""

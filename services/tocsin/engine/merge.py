@@ -73,9 +73,7 @@ def release(queues: Sequence[Queue], awaited: Sequence[bool]) -> Rows:
     places = join_rows([queue.places for queue in queues], PLACE)
     order = interleave(places, heads, ends, np.array(awaited), any(queue.rewound for queue in queues))
     counts = (heads - (ends - lengths)).tolist()
-    events = join_rows(
-        [part for queue, n in zip(queues, counts, strict=True) for part in queue.take(n)], FLOW
-    )
+    events = join_rows([part for queue, n in zip(queues, counts, strict=True) for part in queue.take(n)], FLOW)
     if not any(awaited):
         for queue in queues:
             queue.settle()

@@ -25,9 +25,7 @@ def _block(events: Rows, partitions: int, sources: list[Progress], now: float) -
     return blocks.encode(Block(blocks.FORMAT_VERSION, partitions, now, sources, events.view(np.uint8).data))
 
 
-def waves(
-    events: Rows, partitions: Mapping[View, int], sources: list[Progress], now: float
-) -> Iterator[list[Routed]]:
+def waves(events: Rows, partitions: Mapping[View, int], sources: list[Progress], now: float) -> Iterator[list[Routed]]:
     """Blocks that keep the events' order. A wave has at most one for each keyed partition."""
     lanes = []
     for view, count in partitions.items():

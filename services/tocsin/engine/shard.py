@@ -7,9 +7,12 @@ from tocsin.detectors.contract import Detector, View
 from tocsin.engine.blocks import Block
 from tocsin.engine.bundles import Bundle
 from tocsin.engine.checkpoints import Checkpoint
-from tocsin.engine.pipeline import detect
+from tocsin.engine.pipeline import Result, detect
 from tocsin.events import Batch, join_rows
 from tocsin.findings import Finding
+
+# Enough to spread the cost of a call, and little enough to stay in the processor's cache.
+PIECE_BYTES = 300_000
 
 
 @dataclass
@@ -20,6 +23,7 @@ class Applied:
     late: int = 0
     evicted: int = 0
     watermark: float | None = None
+    scored: list[Result] = field(default_factory=list)
 
 
 @dataclass
@@ -30,13 +34,15 @@ class Shard:
     checkpoint: Checkpoint
 
     def apply(self, blocks: Sequence[Block]) -> Applied:
-        """Blocks between ticks go through the detector as one batch."""
+        """Small blocks between ticks go through the detector together."""
         applied = Applied()
         pending: list[memoryview] = []
         for block in blocks:
             self.checkpoint.hear(block)
             if block.events:
                 pending.append(block.events)
+                if sum(map(len, pending)) >= PIECE_BYTES:
+                    self._detect(pending, applied)
             else:
                 self._detect(pending, applied)
                 applied.watermark = self.checkpoint.watermark(block.written)
@@ -55,5 +61,6 @@ class Shard:
         if len(events):
             result = detect(self.detector, self.bundle, Batch(events, self.checkpoint.sources))
             applied.findings += result.decision.findings
+            applied.scored.append(result)
             applied.late += result.observation.late
             applied.evicted += result.observation.evicted

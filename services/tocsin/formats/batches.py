@@ -42,6 +42,4 @@ def read_files(files: Sequence[LogFile], settings: InputSettings) -> Iterator[Fi
             reading.events["source"] = number
             reading.events["offset"] = chunk.lines[reading.events["offset"]]
             skips = [(int(chunk.lines[skip.position]), skip) for skip in reading.skips]
-            yield FileBatch(
-                file, Batch(reading.events, sources), skips, reading.clamped, bool(reading.headers)
-            )
+            yield FileBatch(file, Batch(reading.events, sources), skips, reading.clamped, bool(reading.headers))

@@ -9,6 +9,9 @@ from tocsin.events import FLOW, PROTOCOLS, STATES
 
 ABSENT = frozenset(["", "-", "(empty)", "null", "NULL", "None", "N/A", "n/a", "NA"])
 
+# 1e11 seconds is the year 5138, and 1e11 ms is 1973: the size of a number settles its unit.
+LARGEST_EPOCH = 1e11
+
 _PROTOCOL_NUMBERS = {name: number for number, name in PROTOCOLS.items()} | {
     "unknown_transport": 255,
     **dict.fromkeys(["58", "icmp6", "icmpv6", "ipv6-icmp"], 1),
@@ -35,7 +38,7 @@ class Codes(dict[Any, Any]):
         return code
 
 
-def _address(text: str) -> bytes:
+def _address(text: str) -> tuple[int, int]:
     try:
         if ":" in text:
             packed = socket.inet_pton(socket.AF_INET6, text.strip("[]").partition("%")[0])
@@ -43,7 +46,7 @@ def _address(text: str) -> bytes:
             packed = _MAPPED_IPV4 + socket.inet_pton(socket.AF_INET, text)
     except (OSError, ValueError):
         raise ValueError("an address is IPv4 or IPv6, with no port or mask") from None
-    return packed[7::-1] + packed[:7:-1]
+    return divmod(int.from_bytes(packed), 1 << 64)
 
 
 def _protocol(text: str) -> int:
@@ -80,7 +83,6 @@ def epoch_seconds(time: float | datetime) -> float:
         if (seconds := time.timestamp()) < 0:
             raise ValueError("a time is not before 1970")
         return seconds
-    # 1e11 seconds is the year 5138, and 1e11 ms is 1973: the size of a number settles its unit.
-    while time >= 1e11:
+    while time >= LARGEST_EPOCH:
         time /= 1000
     return time

@@ -37,6 +37,9 @@ CATEGORIES: dict[str, Sequence[str | None]] = {
     "service": _SERVICES,
     "flag": STATES[1:],
 }
+# The two columns left out are 0 throughout the training data.
+INFORMATIVE = tuple(name for name in COLUMNS if name not in ("num_outbound_cmds", "is_host_login"))
+DISCRETE = (*CATEGORIES, "land", "logged_in", "root_shell", "su_attempted", "is_guest_login")
 _ATTACKS = {
     "dos": "apache2 back land mailbomb neptune pod processtable smurf teardrop udpstorm",
     "probe": "ipsweep mscan nmap portsweep saint satan",
@@ -114,9 +117,7 @@ def features_of(rows: Rows) -> Rows:
 def to_records(rows: Rows) -> list[dict[str, object]]:
     """For `tocsin parse`. Missing values are left out."""
     records = []
-    for values, label in zip(
-        rows["features"].astype(float).round(6).tolist(), rows["label"].tolist(), strict=True
-    ):
+    for values, label in zip(rows["features"].astype(float).round(6).tolist(), rows["label"].tolist(), strict=True):
         record: dict[str, object] = {"type": NAME}
         for name, value in zip(COLUMNS, values, strict=True):
             if not math.isnan(value):

@@ -41,9 +41,7 @@ def screen(records: Sequence[bytes | None], max_bytes: int) -> Sequence[bytes]:
     except TypeError:
         pass  # A tombstone.
     return [
-        record
-        if record and len(record) <= 2 * MAX_NESTING and record.isascii()
-        else _passed(record, max_bytes)
+        record if record and len(record) <= 2 * MAX_NESTING and record.isascii() else _passed(record, max_bytes)
         for record in records
     ]
 

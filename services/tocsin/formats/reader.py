@@ -12,11 +12,11 @@ import numpy as np
 from tocsin.config import InputSettings
 from tocsin.errors import TocsinError
 from tocsin.events import Rows
-from tocsin.formats import envelopes, limits
+from tocsin.formats import envelopes, kdd, limits
 from tocsin.formats.aws_vpc import AwsVpc
 from tocsin.formats.mapped import Mapped
 from tocsin.formats.native import Native
-from tocsin.formats.outcomes import NoRecord, Rejected, Skip, Skipped, shown
+from tocsin.formats.outcomes import Ignored, NoRecord, Rejected, Skip, Skipped, shown
 from tocsin.formats.rows import pack, packable
 from tocsin.formats.shapes import Decode, Format, Shape
 from tocsin.formats.suricata import Suricata
@@ -86,9 +86,7 @@ class Reader:
         self._tables.learn(header)
         self._fast = None
 
-    def read(
-        self, records: Sequence[bytes | None], sender: Callable[[int], str] = lambda position: ""
-    ) -> Reading:
+    def read(self, records: Sequence[bytes | None], sender: Callable[[int], str] = lambda position: "") -> Reading:
         """Never raises for a bad record. `sender` tells apart writers that have different headers."""
         progress = self._decode(records, sender)
         counts = np.ones(len(records), np.intp)
@@ -173,6 +171,8 @@ class Reader:
         line = part.decode().strip("\r\n")
         if not line.strip('\t,;|" \x1a'):
             raise NoRecord("a blank line")
+        if kdd.is_kdd(part):
+            raise Ignored("a KDD record has no time or address; `tocsin scan` classifies a file of them")
         layout = self._tables.find(line, sender)
         flow = layout.read(line, self._settings.timezone)
         if layout.decoder and self._tables.is_sole(layout):

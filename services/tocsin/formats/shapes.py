@@ -106,9 +106,7 @@ class Shape:
     def row_decoder(self, positions: Sequence[int | None]) -> Decode:
         """Decodes a JSON array of the cells at these positions, from left to right."""
         placed = {at: field for at, field in zip(positions, self.fields, strict=True) if at is not None}
-        struct = self._struct(
-            [(placed[at].name, placed[at].annotation) for at in sorted(placed)], array_like=True
-        )
+        struct = self._struct([(placed[at].name, placed[at].annotation) for at in sorted(placed)], array_like=True)
         return self._finishing(msgspec.json.Decoder(struct, strict=False).decode)
 
     @cached_property

@@ -38,11 +38,11 @@ class Header(msgspec.Struct, frozen=True):
         return self.sender, len(self.columns)
 
 
-def _column_key(name: str) -> str:
+def column_key(name: str) -> str:
     return re.sub(r"[\s._-]+", "_", name.strip(" \"'\ufeff").lower())
 
 
-def _cells(line: str, separator: str) -> list[str]:
+def split_cells(line: str, separator: str) -> list[str]:
     if separator in "\t " or '"' not in line:
         return line.split(separator)
     try:
@@ -65,13 +65,13 @@ class Layout:
     """Without a shape, why the rows are ignored."""
 
     def fits(self, line: str) -> bool:
-        cells = _cells(line, self.separator)
+        cells = split_cells(line, self.separator)
         return len(cells) >= self.width and not "".join(cells[self.width :]).strip()
 
     def read(self, line: str, zone: tzinfo | None) -> Any:
         if self.shape is None:
             raise Ignored(self.ignored)
-        cells = [cell.strip().strip('"') for cell in _cells(line, self.separator)]
+        cells = [cell.strip().strip('"') for cell in split_cells(line, self.separator)]
         values = [None if at is None or cells[at] == self.unset else cells[at] for at in self.positions]
         return self.shape.read(values, zone)
 
@@ -145,7 +145,7 @@ class Tables:
         if layout := self.known_layout(line, sender):
             return layout
         for layout in self._own(sender):
-            if (width := len(_cells(line, layout.separator))) > 1:
+            if (width := len(split_cells(line, layout.separator))) > 1:
                 raise Rejected(f"the row has {width} columns, but its header names {layout.width}")
         return self._default_layout(line)
 
@@ -181,10 +181,10 @@ class Tables:
 
     def _read_header(self, line: str, sender: str) -> None:
         for separator in SEPARATORS:
-            columns = tuple(_cells(line.rstrip(separator), separator))
+            columns = tuple(split_cells(line.rstrip(separator), separator))
             names_only = not any(column[:1].isdigit() for column in columns)
             if len(columns) >= 4 and names_only and self._layout(separator, columns):
-                self._accept(Header(sender, separator, tuple(_cells(line, separator))))
+                self._accept(Header(sender, separator, tuple(split_cells(line, separator))))
 
     def _accept(self, header: Header) -> None:
         if len(header.columns) > MAX_COLUMNS:
@@ -198,7 +198,7 @@ class Tables:
         if key not in self._layouts:
             if len(self._layouts) >= MAX_HEADERS:
                 self._layouts.clear()
-            self._layouts[key] = self._match(separator, [_column_key(name) for name in columns], unset)
+            self._layouts[key] = self._match(separator, [column_key(name) for name in columns], unset)
         return self._layouts[key]
 
     def _match(self, separator: str, keys: list[str], unset: str | None) -> Layout | None:
@@ -209,7 +209,7 @@ class Tables:
                 return Layout(separator, len(keys), family.unset, None, ignored=reason)
             if family.table is None:
                 continue
-            names = {field.name: _column_key(field.path[0]) for field in family.table.fields}
+            names = {field.name: column_key(field.path[0]) for field in family.table.fields}
             if {names[name] for name in ("time", "src_ip", "dst_ip", "protocol")} <= set(keys):
                 if twice := [name for name in names.values() if keys.count(name) > 1]:
                     raise Rejected(f"the header names {twice[0]} twice; remove one of the columns")

@@ -31,7 +31,7 @@ _DEFAULT_COLUMNS = (
 # Corelight's conn_long is left out: it repeats connections that conn reports when they end.
 _CONN_LOGS = ("conn", "conn_red")
 _LOG_NAME_KEYS = ("_path", "@stream")
-_ONLY_IN_CONN = frozenset(["conn_state", "history", "orig_pkts", "orig_ip_bytes"])
+_ONLY_IN_CONN = frozenset(["conn_state", "history", "orig_bytes", "resp_bytes", "orig_pkts", "resp_pkts"])
 _IN_CONN = frozenset([*_DEFAULT_COLUMNS, "id", *(name.replace(".", "_") for name in _DEFAULT_COLUMNS)])
 _IN_ANY_LOG = frozenset(
     ["uid", "uids", "fuid", "id.orig_h", "id_orig_h", "peer", "fingerprint", "software_type", "port_num"]
@@ -40,9 +40,7 @@ _IN_ANY_LOG = frozenset(
 
 def _shape(scope: str | None) -> Shape:
     """Zeek writes `id.orig_h`, or `id_orig_h` if so configured; some shippers nest the two parts."""
-    paths = {
-        name: (key.replace(".", scope),) if scope else tuple(key.split(".")) for name, key in _NAMES.items()
-    }
+    paths = {name: (key.replace(".", scope),) if scope else tuple(key.split(".")) for name, key in _NAMES.items()}
     return Shape(
         flow_fields(paths),
         guards=(
@@ -93,10 +91,7 @@ class Zeek(Format):
 
     def usual_columns(self, line: str) -> tuple[str, Sequence[str]] | None:
         cells = line.split("\t")
-        if (
-            len(cells) < len(_DEFAULT_COLUMNS) - 1
-            or cells[_DEFAULT_COLUMNS.index("conn_state")] not in STATES
-        ):
+        if len(cells) < len(_DEFAULT_COLUMNS) - 1 or cells[_DEFAULT_COLUMNS.index("conn_state")] not in STATES:
             return None
         columns = list(_DEFAULT_COLUMNS)
         at = columns.index("local_resp")

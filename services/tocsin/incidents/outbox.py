@@ -25,9 +25,7 @@ class Notification:
 def outbox_row(channel: str, incident: Incident, finding: Finding) -> dict[str, Any]:
     """`finding` is the one that opened the incident or raised its severity."""
     name = f"{incident.id}-{incident.severity}"
-    body = msgspec.json.encode(
-        {"version": BODY_VERSION, "id": name, "incident": incident, "finding": finding}
-    )
+    body = msgspec.json.encode({"version": BODY_VERSION, "id": name, "incident": incident, "finding": finding})
     return {"id": name, "channel": channel, "body": body.decode(), "due": time.time(), "attempts": 0}
 
 
@@ -46,9 +44,7 @@ class Outbox:
         due = sa.select(outbox.c.id, outbox.c.body, outbox.c.attempts).where(self._ours, outbox.c.due <= now)
         with self._engine.begin() as connection:
             if row := connection.execute(due.order_by(outbox.c.due).limit(1)).first():
-                connection.execute(
-                    outbox.update().where(self._ours, outbox.c.id == row.id).values(due=now + seconds)
-                )
+                connection.execute(outbox.update().where(self._ours, outbox.c.id == row.id).values(due=now + seconds))
         return Notification(*row) if row else None
 
     def delivered(self, notification: Notification) -> None:
@@ -64,6 +60,4 @@ class Outbox:
             "last_error": cause,
         }
         with self._engine.begin() as connection:
-            connection.execute(
-                outbox.update().where(self._ours, outbox.c.id == notification.id).values(retry)
-            )
+            connection.execute(outbox.update().where(self._ours, outbox.c.id == notification.id).values(retry))

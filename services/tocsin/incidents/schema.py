@@ -25,9 +25,7 @@ incidents = _table(
     document=sa.Text,
 )
 findings = _table("findings", keys={"id": sa.Text}, incident=sa.Text, time=sa.Double, document=sa.Text)
-outbox = _table(
-    "outbox", keys={"id": sa.Text, "channel": sa.Text}, body=sa.Text, due=sa.Double, attempts=sa.Integer
-)
+outbox = _table("outbox", keys={"id": sa.Text, "channel": sa.Text}, body=sa.Text, due=sa.Double, attempts=sa.Integer)
 outbox.append_column(sa.Column("last_error", sa.Text))
 offsets = _table("offsets", keys={"topic_id": sa.Text, "partition": sa.Integer}, next=sa.BigInteger)
 

@@ -41,9 +41,7 @@ class IncidentStore:
     def record(self, findings: Sequence[Finding], topic_id: str, offsets: Mapping[int, int]) -> Recorded:
         """One transaction writes the findings not seen before, their incidents, notifications and offsets."""
         with self._engine.begin() as connection:
-            ids = sa.select(schema.findings.c.id).where(
-                schema.findings.c.id.in_({one.id for one in findings})
-            )
+            ids = sa.select(schema.findings.c.id).where(schema.findings.c.id.in_({one.id for one in findings}))
             stored = set(connection.execute(ids).scalars())
             new = list({one.id: one for one in findings if one.id not in stored}.values())
             risen = self._group(connection, new) if new else []
@@ -56,9 +54,7 @@ class IncidentStore:
             if notifications:
                 connection.execute(schema.outbox.insert(), notifications)
             table = schema.offsets
-            connection.execute(
-                table.delete().where(table.c.topic_id == topic_id, table.c.partition.in_(offsets))
-            )
+            connection.execute(table.delete().where(table.c.topic_id == topic_id, table.c.partition.in_(offsets)))
             rows = [{"topic_id": topic_id, "partition": number, "next": at} for number, at in offsets.items()]
             connection.execute(table.insert(), rows)
         return Recorded(len(new), [incident for incident, _ in risen])
@@ -89,9 +85,7 @@ class IncidentStore:
                 }
             )
         connection.execute(schema.incidents.delete().where(schema.incidents.c.id.in_(replaced)))
-        connection.execute(
-            schema.incidents.insert(), [_incident_row(incident) for incident in changed.values()]
-        )
+        connection.execute(schema.incidents.insert(), [_incident_row(incident) for incident in changed.values()])
         connection.execute(schema.findings.insert(), rows)
         if merges:
             move = schema.findings.update().where(schema.findings.c.incident == sa.bindparam("old"))
@@ -114,11 +108,7 @@ class IncidentStore:
     def most_urgent(self, count: int) -> tuple[list[Incident], int]:
         """So many incidents, and how many there are in all."""
         table = schema.incidents
-        query = (
-            sa.select(table.c.document)
-            .order_by(table.c.severity.desc(), table.c.last_seen.desc())
-            .limit(count)
-        )
+        query = sa.select(table.c.document).order_by(table.c.severity.desc(), table.c.last_seen.desc()).limit(count)
         with self._engine.begin() as connection:
             total = connection.execute(sa.select(sa.func.count()).select_from(table)).scalar_one()
             return list(map(_decode_incident, connection.execute(query).scalars())), total

@@ -19,9 +19,7 @@ def steady_times(times: NDArray[np.float64]) -> NDArray[np.float64]:
         for candidate in range(start, start + width):
             below = 0
             for other in range(start, start + width):
-                below += times[other] < times[candidate] or (
-                    times[other] == times[candidate] and other < candidate
-                )
+                below += times[other] < times[candidate] or (times[other] == times[candidate] and other < candidate)
             if below == (width - 1) // 2:
                 steady[at] = times[candidate]
                 break

@@ -77,9 +77,7 @@ class _Logistic:
             warnings.simplefilter("ignore", ConvergenceWarning)
             warnings.filterwarnings("ignore", "The number of unique classes")
             # Scaled, or the penalty would mute a rare flag that all but decides the value.
-            self._model = make_pipeline(StandardScaler(), LogisticRegression(max_iter=30)).fit(
-                predictors, codes
-            )
+            self._model = make_pipeline(StandardScaler(), LogisticRegression(max_iter=30)).fit(predictors, codes)
 
     def draw(self, predictors: Matrix, rng: Generator) -> Matrix:
         bounds = self._model.predict_proba(predictors).cumsum(axis=1)[:, :-1]

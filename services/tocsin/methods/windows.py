@@ -51,13 +51,21 @@ def count_near(sightings: Rows, at: int, window: int) -> int:
 
 
 @compiled
+def is_near(sightings: Rows, key: int, at: int, window: int) -> bool:
+    found = False
+    for slot in range(len(sightings)):
+        found |= sightings[slot].key == key and distance(sightings[slot], at) < window
+    return found
+
+
+@compiled
 def try_alarm(alarms: Rows, key: int, at: int, cooldown: int) -> bool:
     """Start a cooldown for the key, unless it is in one already or every slot is."""
+    if is_near(alarms, key, at, cooldown):
+        return False
     chosen, furthest = -1, cooldown - 1
     for slot in range(len(alarms)):
         apart = distance(alarms[slot], at)
-        if apart < cooldown and alarms[slot].key == key:
-            return False
         if apart > furthest:
             chosen, furthest = slot, apart
     if chosen < 0:

@@ -16,9 +16,7 @@ from tocsin.formats.files import LogFile
 TRAINING_FILE, CONTEST_FILE = "network/kdd99/kddcup.data_10_percent.gz", "network/kdd99/corrected.gz"
 TRAINING_SHARE = 0.66
 
-# The two columns left out are 0 throughout the training file.
-NAMES = [name for name in kdd.COLUMNS if name not in ("num_outbound_cmds", "is_host_login")]
-DISCRETE = [*kdd.CATEGORIES, "land", "logged_in", "root_shell", "su_attempted", "is_guest_login"]
+NAMES, DISCRETE = list(kdd.INFORMATIVE), list(kdd.DISCRETE)
 
 
 @dataclass(frozen=True)
@@ -35,9 +33,7 @@ class Records:
 
     def distinct(self) -> "Records":
         """Without repeated rows, in the file's order."""
-        whole = np.column_stack([self.matrix, np.unique(self.attacks, return_inverse=True)[1]]).astype(
-            np.float32
-        )
+        whole = np.column_stack([self.matrix, np.unique(self.attacks, return_inverse=True)[1]]).astype(np.float32)
         return self.take(np.sort(np.unique(whole.view(f"V{whole[0].nbytes}"), return_index=True)[1]))
 
     def split(self, seed: int) -> tuple["Records", "Records"]:

@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 from skl2onnx import to_onnx
+from skl2onnx.common.data_types import FloatTensorType
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import f1_score
@@ -19,7 +20,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
-import tocsin.engine.bundles  # noqa: F401 - turns off the telemetry of onnxruntime, so it must come first.
+from tocsin.engine.bundles import Graph
 from tocsin.errors import TocsinError
 from tocsin.formats import kdd
 from tocsin.methods import mice
@@ -27,9 +28,6 @@ from tocsin.methods.missing import STRATEGIES, Matrix, blank_at_random, blank_by
 from tocsin.training import kdd_data
 from tocsin.training.kdd_data import Records
 from tocsin.training.results import Plot, Results, Table, Track
-
-# isort: split
-import onnxruntime
 
 SHARES = (0.1, 0.2, 0.3)
 MECHANISMS = {"MCAR": blank_at_random, "MAR": blank_by_others}
@@ -39,7 +37,6 @@ SVM_ITERATIONS = 100
 POOLED, SINGLE = "imputed, pooled", "imputed, one set"
 
 _Z_95 = 1.96
-_BATCH_ROWS = 4096
 _CATEGORIES = {kdd_data.NAMES.index(name): len(values) for name, values in kdd.CATEGORIES.items()}
 _NUMBERS = [column for column in range(len(kdd_data.NAMES)) if column not in _CATEGORIES]
 _DISCRETE = [kdd_data.NAMES.index(name) for name in kdd_data.DISCRETE]
@@ -87,11 +84,10 @@ def encoded(matrix: Matrix) -> Matrix:
     return np.hstack([matrix[:, _NUMBERS], *indicators], dtype=np.float32)
 
 
-def _session(model: Any, example: Matrix) -> Any:
-    graph = to_onnx(model, example, options=None if isinstance(model, LinearSVC) else {"zipmap": False})
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    return onnxruntime.InferenceSession(graph.SerializeToString(), options, ["CPUExecutionProvider"])
+def _graph(model: Any, width: int) -> Graph:
+    inputs = [("features", FloatTensorType([None, width]))]
+    options = None if isinstance(model, LinearSVC) else {"zipmap": False}
+    return Graph(to_onnx(model, initial_types=inputs, options=options).SerializeToString())
 
 
 class Classifiers:
@@ -107,16 +103,13 @@ class Classifiers:
         inputs = encoded(matrix)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)  # The notes of the results state the limit.
-            self._sessions = {
-                name: _session(model.fit(inputs, labels), inputs[:1]) for name, model in self.models.items()
+            self._graphs = {
+                name: _graph(model.fit(inputs, labels), inputs.shape[1]) for name, model in self.models.items()
             }
 
     def score(self, matrix: Matrix) -> Scores:
-        batches = np.split(encoded(matrix), range(_BATCH_ROWS, len(matrix), _BATCH_ROWS))
-        scores = {
-            name: np.vstack([session.run(["probabilities"], {"X": batch})[0] for batch in batches])
-            for name, session in self._sessions.items()
-        }
+        inputs = encoded(matrix)
+        scores = {name: graph(inputs) for name, graph in self._graphs.items()}
         # For two classes the SVM gives one margin, that of the second.
         return {name: np.hstack([-of, of]) if of.shape[1] == 1 else of for name, of in scores.items()}
 
@@ -149,9 +142,7 @@ class Experiment:
         return self._compare(filled, [score(matrix) for matrix in self._imputer.complete(blanked, rng)])
 
     def _rng(self, side: int, mechanism: str, share: float) -> np.random.Generator:
-        return np.random.default_rng(
-            [self._seed, side, list(MECHANISMS).index(mechanism), round(100 * share)]
-        )
+        return np.random.default_rng([self._seed, side, list(MECHANISMS).index(mechanism), round(100 * share)])
 
     def _retrained(self, matrix: Matrix) -> Scores:
         return Classifiers(matrix, self._labels, self._seed).score(self._test)
@@ -171,9 +162,7 @@ class Experiment:
 def _table(side: str, complete: dict[str, Quality], grid: Grid) -> Table:
     rows = [["none", "complete data", *map(str, complete.values())]]
     for (mechanism, share), comparison in grid.items():
-        rows += [
-            [f"{share:.0%} {mechanism}", name, *map(str, of.values())] for name, of in comparison.items()
-        ]
+        rows += [[f"{share:.0%} {mechanism}", name, *map(str, of.values())] for name, of in comparison.items()]
     title = f"Gaps in the {side} rows: accuracy in % (95% interval) and macro-F1"
     return Table(title, ["Missing", "Fill", *complete], rows)
 

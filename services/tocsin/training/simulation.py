@@ -9,8 +9,8 @@ from typing import Any
 
 import msgspec
 
-SCANNER, BOT, WEB_SERVER = "10.0.1.23", "10.0.2.66", "10.0.9.10"
-CONTROLLER, FLOODED = "203.0.113.66", "198.51.100.80"
+SCANNER, BOT, SPY, WEB_SERVER = "10.0.1.23", "10.0.2.66", "10.0.2.91", "10.0.9.10"
+CONTROLLER, DROP, FLOODED = "203.0.113.66", "203.0.113.140", "198.51.100.80"
 _RESOLVER, _FILE_SERVER = "10.0.0.2", "10.0.0.5"
 
 Record = dict[str, Any]
@@ -68,9 +68,7 @@ class _Traffic:
         for time in self.times(mean_gap=5):
             yield self.flow(time, self.outsider(among=5000), WEB_SERVER, 443, "SF", "ssl")
         for time in self.times(mean_gap=30):
-            yield self.flow(
-                time, self.outsider(among=60000), WEB_SERVER, self._random.randrange(1, 9000), "REJ"
-            )
+            yield self.flow(time, self.outsider(among=60000), WEB_SERVER, self._random.randrange(1, 9000), "REJ")
 
     def attacks(self) -> Iterator[Record]:
         for host in range(1, 255):
@@ -78,16 +76,26 @@ class _Traffic:
             yield self.flow(0.3 * self._seconds + host / 5, SCANNER, f"10.0.3.{host}", 445, state)
         for time in self.times(mean_gap=40, start=0.5 * self._seconds, end=0.7 * self._seconds):
             yield self.flow(time, BOT, CONTROLLER, 6667, "S0")
+        time = 0.45 * self._seconds
+        while (time := time + self._random.uniform(48, 72)) < 0.9 * self._seconds:
+            check_in = {"duration": 0.2, "orig_bytes": self._random.randrange(900, 1000), "resp_bytes": 2400}
+            yield self.flow(time, SPY, DROP, 443, "SF", "ssl") | check_in
+        for part in range(6):
+            upload = {"duration": 50.0, "orig_bytes": 80_000_000, "orig_pkts": 56_000, "resp_bytes": 9000}
+            yield self.flow(0.92 * self._seconds + 60 * part, SPY, DROP, 443, "SF", "ssl") | upload
         for count in range(3000):
             yield self.flow(0.72 * self._seconds + count / 50, BOT, FLOODED, 80, "S0")
 
 
-def office_log(
-    start: float, *, hours: float = 4, hosts: int = 40, attacks: bool = True, seed: int = 1
-) -> list[bytes]:
+def office_log(start: float, *, hours: float = 4, hosts: int = 40, attacks: bool = True, seed: int = 1) -> list[bytes]:
     """JSON lines in order of time. The same arguments give the same log."""
     traffic = _Traffic(seed, hours * 3600)
-    addresses = [SCANNER, BOT, *(f"10.0.{4 + host // 200}.{10 + host % 200}" for host in range(hosts - 2))]
+    addresses = [
+        SCANNER,
+        BOT,
+        SPY,
+        *(f"10.0.{4 + host // 200}.{10 + host % 200}" for host in range(hosts - 3)),
+    ]
     records = [record for address in addresses for record in traffic.workstation(address)]
     records += [*traffic.internet(), *(traffic.attacks() if attacks else ())]
     records.sort(key=lambda record: record["ts"])

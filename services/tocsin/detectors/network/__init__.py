@@ -7,9 +7,14 @@ from tocsin.detectors.network.target import TargetDetector
 from tocsin.events import FLOW
 
 SOURCE = View(
-    "network", "network-source", FLOW, addresses.source_hashes, SourceDetector, source_fold.FEATURES, "flow"
+    "network",
+    "network-source",
+    FLOW,
+    addresses.source_hashes,
+    SourceDetector,
+    source_fold.FEATURES,
+    "flow",
+    tuple(source_fold.DESCRIPTIONS),
 )
-TARGET = View(
-    "network", "network-target", FLOW, addresses.target_hashes, TargetDetector, target_fold.FEATURES
-)
+TARGET = View("network", "network-target", FLOW, addresses.target_hashes, TargetDetector, target_fold.FEATURES)
 VIEWS = SOURCE, TARGET

@@ -15,9 +15,7 @@ _RANGE = np.dtype([("first", "<u8", (2,)), ("last", "<u8", (2,))])
 
 
 def ranges(networks: Sequence[IPv4Network | IPv6Network]) -> Rows:
-    bounds = [
-        (address_halves(net.network_address), address_halves(net.broadcast_address)) for net in networks
-    ]
+    bounds = [(address_halves(net.network_address), address_halves(net.broadcast_address)) for net in networks]
     return np.array(bounds, _RANGE)
 
 
@@ -44,6 +42,13 @@ def is_group(address: Any) -> bool:
     if address[0]:
         return bool(address[0] >> np.uint64(56) == 0xFF)
     return bool((address[1] >> np.uint64(24)) & np.uint64(0xFF) >= 224)
+
+
+@compiled
+def is_link_local(address: Any) -> bool:
+    if address[0]:
+        return bool(address[0] >> np.uint64(54) == 0xFE80 >> 6)
+    return bool((address[1] >> np.uint64(16)) & np.uint64(0xFFFF) == 0xA9FE)
 
 
 @compiled

@@ -14,8 +14,14 @@ from tocsin.detectors.network.evidence import TRACE, TRAIL_LENGTH, cite
 from tocsin.events import Batch, Flow, Rows
 from tocsin.findings import Evidence, Finding, Reason, Severity, finding_id
 
-# For each event, as bits: the rules whose condition it meets, and those of them that were not cooling down.
-OUTCOME = np.dtype([("tripped", "u1"), ("fired", "u1")])
+OUTCOME = np.dtype(
+    [
+        ("threshold", "<f4"),  # That the model's score was held against.
+        ("run", "<u2"),  # Suspicious flows among the source's last 32.
+        ("tripped", "u1"),  # As bits, the rules whose condition the event meets.
+        ("fired", "u1"),  # Those of them that were not cooling down.
+    ]
+)
 
 
 @dataclass(slots=True)
@@ -41,11 +47,7 @@ class Trigger:
     @property
     def target(self) -> str:
         """The flow's target with its port, for a sentence."""
-        return (
-            self.flow.dst_ip
-            if self.flow.dst_port is None
-            else f"{self.flow.dst_ip} port {self.flow.dst_port}"
-        )
+        return self.flow.dst_ip if self.flow.dst_port is None else f"{self.flow.dst_ip} port {self.flow.dst_port}"
 
     def earlier(self, rule: int, window: float) -> list[Evidence]:
         time = self.cited.event.time
@@ -147,9 +149,15 @@ def enabled_rules(rules: dict[int, Any]) -> int:
     return sum(bit for bit, rule in rules.items() if rule.enabled)
 
 
+def size(count: float) -> str:
+    """A number of bytes, for a sentence."""
+    scale, unit = next(
+        unit for unit in ((1e9, "GB"), (1e6, "MB"), (1e3, "kB"), (1, "bytes")) if max(count, 1) >= unit[0]
+    )
+    return f"{count / scale:.{int(scale > 1 and count < 100 * scale)}f} {unit}"
+
+
 def span(seconds: int) -> str:
     """A length of time, for a sentence."""
-    size, unit = next(
-        unit for unit in ((3600, "hour"), (60, "minute"), (1, "second")) if seconds % unit[0] == 0
-    )
-    return f"{seconds // size} {unit}{'' if seconds == size else 's'}"
+    length, unit = next(unit for unit in ((3600, "hour"), (60, "minute"), (1, "second")) if seconds % unit[0] == 0)
+    return f"{seconds // length} {unit}{'' if seconds == length else 's'}"

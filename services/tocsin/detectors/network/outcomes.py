@@ -5,6 +5,7 @@ from tocsin.methods.compiled import compiled
 
 ICMP, TCP, UDP = 1, 6, 17
 _NO_STATE, _S0, _REJ, _RSTOS0, _SH = map(STATES.index, (None, "S0", "REJ", "RSTOS0", "SH"))
+_ESTABLISHED = tuple(map(STATES.index, ("S1", "SF", "S2", "S3", "RSTO", "RSTR")))
 
 
 @compiled
@@ -13,9 +14,30 @@ def port_of(flow: Row) -> int:
 
 
 @compiled
+def is_conversation(flow: Row) -> bool:
+    """It was opened and answered in the sensor's sight."""
+    if flow.state == _NO_STATE:
+        return bool(flow.protocol != ICMP and flow.dst_packets > 0)
+    return bool(flow.state in _ESTABLISHED and flow.src_packets != 0)
+
+
+@compiled
+def hides_replies(flow: Row) -> bool:
+    """TCP that carried data with no reply in sight. It was answered, along a path that the sensor misses."""
+    if flow.protocol != TCP or flow.dst_packets != 0 or not 0 < flow.src_bytes <= 9000 * flow.src_packets:
+        return False
+    return bool(flow.src_packets > 10 or (flow.src_packets >= 3 and flow.src_bytes > 100 * flow.src_packets))
+
+
+@compiled
+def is_one_sided(flow: Row) -> bool:
+    return bool(hides_replies(flow) or (flow.src_packets == 0 and flow.dst_packets > 0))
+
+
+@compiled
 def is_unanswered(flow: Row) -> bool:
     """Nothing came back but, at most, a refusal."""
-    return bool(flow.dst_packets == 0 or flow.state == _S0 or flow.state == _REJ)
+    return bool((flow.dst_packets == 0 or flow.state in (_S0, _REJ)) and not hides_replies(flow))
 
 
 @compiled
@@ -25,10 +47,13 @@ def is_attempt(flow: Row) -> bool:
 
 
 @compiled
-def is_failed(flow: Row) -> bool:
-    """An attempt that was refused or never answered."""
-    if flow.protocol != TCP or flow.state == _NO_STATE:
-        return is_attempt(flow) and is_unanswered(flow)
-    # A sensor that sees one direction logs whole conversations as SH or RSTOS0; a probe is a few packets.
-    brief = not flow.src_packets > 3
-    return bool(flow.state in (_S0, _REJ) or (flow.state in (_SH, _RSTOS0) and brief))
+def is_failed(flow: Row, one_sided_sensor: bool) -> bool:
+    """An attempt that was refused or never answered.
+
+    A client that sends only SYNs has had no answer, so that much shows even to a sensor of one direction.
+    """
+    if flow.protocol == TCP and flow.state in (_S0, _REJ):
+        return not hides_replies(flow)
+    if flow.protocol == TCP and flow.state != _NO_STATE:
+        return bool(flow.state in (_SH, _RSTOS0) and not (one_sided_sensor or flow.src_packets > 3))
+    return is_attempt(flow) and is_unanswered(flow) and not one_sided_sensor

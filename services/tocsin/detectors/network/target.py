@@ -1,4 +1,6 @@
-"""The target view's findings: `probed_host` and `flood`."""
+"""The target view's findings: `probed_host`, `flood`, `beacon` and `one_way_sensor`."""
+
+import math
 
 import numpy as np
 
@@ -6,7 +8,7 @@ from tocsin.config import Settings
 from tocsin.detectors.contract import Decision, Observation, Scores
 from tocsin.detectors.entities import Entities
 from tocsin.detectors.network import target_fold as fold
-from tocsin.detectors.network.base import NetworkDetector, Trigger, blank_outcomes, enabled_rules, span
+from tocsin.detectors.network.base import NetworkDetector, Trigger, blank_outcomes, enabled_rules, size, span
 from tocsin.events import Batch, Rows
 from tocsin.findings import Finding, Reason, Severity
 from tocsin.methods.windows import MAX_LEAD
@@ -17,16 +19,28 @@ class TargetDetector(NetworkDetector):
 
     def __init__(self, settings: Settings, capacity: int) -> None:
         super().__init__(settings, Entities(capacity, fold.VERSION, fold.FACTS, fold.ALARMS))
-        probed, flood = settings.network.probed_host, settings.network.flood
+        network = settings.network
+        probed, flood, beacon = network.probed_host, network.flood, network.beacon
         self._limits = fold.Limits(
-            enabled=enabled_rules({fold.PROBED_HOST: probed, fold.FLOOD: flood}),
+            enabled=enabled_rules(
+                {
+                    fold.PROBED_HOST: probed,
+                    fold.FLOOD: flood,
+                    fold.BEACON: beacon,
+                    fold.ONE_WAY_SENSOR: network.one_way_sensor,
+                }
+            ),
             probe_sources=probed.sources,
             probe_ports=probed.ports,
             probe_window=probed.window_seconds,
             flood_flows=flood.flows,
             flood_window=flood.window_seconds,
-            flood_share=flood.unanswered_share,
-            cooldown=settings.network.cooldown_seconds,
+            flood_share=float(flood.unanswered_share),
+            beacon_check_ins=beacon.check_ins,
+            beacon_on_time=max(math.ceil(beacon.on_time_share * beacon.check_ins), 1),
+            beacon_run=beacon.repeats,
+            cooldown=network.cooldown_seconds,
+            long_cooldown=network.long_cooldown_seconds,
         )
         self._one_way = np.zeros(65536, bool)
         self._one_way[flood.one_way_ports] = True
@@ -34,21 +48,32 @@ class TargetDetector(NetworkDetector):
     def observe(self, events: Rows) -> Observation:
         located = self._entities.locate(events["dst_ip"], events["time"])
         features = np.zeros(len(events), fold.FEATURES)
-        fold.observe(events, located.slots, located.fresh, self._facts, self._limits, self._one_way, features)
+        fold.observe(
+            events,
+            located.slots,
+            located.fresh,
+            self._facts,
+            self._limits,
+            self._home,
+            self._one_way,
+            features,
+        )
         return Observation(features, located.evicted, located.late, notes=located)
 
     def decide(self, batch: Batch, observation: Observation, scores: Scores | None) -> Decision:
         located, features = observation.notes, observation.features
         outcomes, trails = blank_outcomes(len(features))
         state = located.slots, located.fresh, self._alarms
-        fold.decide(batch.events, *state, self._limits, features, outcomes, trails)
-        findings = []
-        for trigger in self._triggers(batch, features, outcomes, trails):
-            if trigger.fired & fold.PROBED_HOST:
-                findings.append(self._probed_host(trigger))
-            if trigger.fired & fold.FLOOD:
-                findings.append(self._flood(trigger))
-        return Decision(findings, outcomes["tripped"] != 0)
+        fold.decide(batch.events, *state, self._limits, self._home, features, outcomes, trails)
+        rules = {
+            fold.PROBED_HOST: self._probed_host,
+            fold.FLOOD: self._flood,
+            fold.BEACON: self._beacon,
+            fold.ONE_WAY_SENSOR: self._one_way_sensor,
+        }
+        triggers = self._triggers(batch, features, outcomes, trails)
+        findings = [describe(one) for one in triggers for rule, describe in rules.items() if one.fired & rule]
+        return Decision(findings, outcomes["tripped"] & fold.ATTACKS != 0)
 
     def _probed_host(self, trigger: Trigger) -> Finding:
         rule, target = self._settings.probed_host, trigger.flow.dst_ip
@@ -59,9 +84,7 @@ class TargetDetector(NetworkDetector):
             entities={"target_ip": target},
             severity=Severity.LOW,
             confidence=0.9,
-            summary=(
-                f"{target} was probed in vain by at least {sources} sources on {ports} ports within {window}."
-            ),
+            summary=(f"{target} was probed in vain by at least {sources} sources on {ports} ports within {window}."),
             reasons=[
                 Reason(f"sources that failed within {window}", sources, (0, rule.sources - 1)),
                 Reason(f"ports probed in vain within {window}", ports, (0, rule.ports - 1)),
@@ -84,14 +107,54 @@ class TargetDetector(NetworkDetector):
             entities=entities,
             severity=Severity.HIGH if by_insider else Severity.MEDIUM,
             confidence=0.4 + 0.5 * share,
-            summary=(
-                f"{trigger.target} was flooded by {senders}: "
-                f"{unanswered} flows went unanswered within {window}."
-            ),
+            summary=(f"{trigger.target} was flooded by {senders}: {unanswered} flows went unanswered within {window}."),
             reasons=[
                 Reason(f"unanswered flows within {window}", unanswered, (0, rule.flows - 1)),
                 Reason("share of flows that went unanswered", share, (0, rule.unanswered_share)),
             ],
             earlier=trigger.earlier(fold.FLOOD, rule.window_seconds),
             technique="T1498",
+        )
+
+    def _beacon(self, trigger: Trigger) -> Finding:
+        rule, flow, features = self._settings.beacon, trigger.flow, trigger.features
+        on_time, interval, visitors = (
+            int(features["on_time"]),
+            features["interval"],
+            int(features["visitors"]),
+        )
+        if on_time >= self._limits.beacon_on_time:
+            pace = f"every {interval:.0f} seconds or so"
+            measure = f"of the last {rule.check_ins} gaps, those near {interval:.0f} seconds"
+            reason = Reason(measure, on_time, (0, self._limits.beacon_on_time - 1))
+        else:
+            pace, interval = f"again and again with {size(features['request_bytes'])}", 0
+            reason = Reason("requests of one size in a run", int(features["run"]), (0, rule.repeats - 1))
+        # Updaters and telemetry check in too, but slowly, or with a service that many hosts share.
+        rare_and_brisk = visitors < fold.POPULAR_SOURCES and interval <= rule.slow_seconds
+        return trigger.finding(
+            "beacon",
+            entities={"ip": trigger.source, "target_ip": flow.dst_ip},
+            severity=Severity.MEDIUM if rare_and_brisk and not trigger.to_inside else Severity.LOW,
+            confidence=0.7 - 0.08 * visitors,
+            summary=f"{trigger.source} checks in with {trigger.target} {pace}.",
+            reasons=[reason],
+            earlier=[one for one in trigger.earlier(fold.BEACON, fold.DAY) if one.event.src_ip == flow.src_ip],
+            technique="T1071",
+        )
+
+    def _one_way_sensor(self, trigger: Trigger) -> Finding:
+        rule, unanswered = self._settings.flood, int(trigger.features["unanswered"])
+        return trigger.finding(
+            "one_way_sensor",
+            entities={"target_ip": trigger.flow.dst_ip},
+            severity=Severity.INFO,
+            confidence=0.7,
+            summary=(
+                f"The sensor has never seen {trigger.target} answer the requests that it keeps getting; "
+                "check the mirror port and asymmetric routes."
+            ),
+            reasons=[Reason(f"unanswered flows within {span(rule.window_seconds)}", unanswered, (0, rule.flows - 1))],
+            earlier=trigger.earlier(fold.ONE_WAY_SENSOR, rule.window_seconds),
+            technique=None,
         )
