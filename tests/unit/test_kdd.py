@@ -1,6 +1,8 @@
 import gzip
 import json
 
+import pytest
+
 from tests.bundles import kdd_lines
 from tests.traffic import flow, read, write_log
 from tests.unit.test_cli import tocsin
@@ -18,6 +20,19 @@ def test_records_are_read_with_or_without_label_header_and_holes():
     assert (whole.keys() - unlabelled.keys(), unlabelled.keys() - holed.keys()) == ({"label"}, {"duration"})
     assert [(skip.position, skip.rejected) for skip in skips] == [(0, False), (5, True), (6, True)]
     assert 'duration is "x0"' in str(skips[1].cause)
+
+
+@pytest.mark.parametrize("separator", [b";", b"\t", b", "])
+def test_other_separators_give_the_same_record(separator):
+    (line,) = kdd_lines(1)
+    assert kdd.is_kdd(other := line.replace(b",", separator))
+    assert kdd.read([other])[0].tobytes() == kdd.read([line])[0].tobytes()
+
+
+def test_comma_within_a_number_shifts_no_column():
+    cells = kdd_lines(1)[0].split(b",")
+    rows, (skip,) = kdd.read([b",".join([*cells[:4], b'"8,376"', *cells[5:]])])
+    assert (len(rows), 'src_bytes is "8,376"' in str(skip.cause)) == (0, True)
 
 
 def test_only_kdd_records_meet_the_kdd_model(tmp_path):

@@ -7,8 +7,11 @@ from collections.abc import Sequence
 import msgspec
 import numpy as np
 
-from tocsin.events import STAMP, STATES, Rows
+from tocsin.events import STAMP, STATES, Rows, Seconds
+from tocsin.formats.codes import ABSENT
 from tocsin.formats.outcomes import NoRecord, Rejected, Skip, Skipped, shown
+from tocsin.formats.tables import split_cells
+from tocsin.formats.values import read_value
 
 NAME = "kdd"
 CLASSES = ("normal", "dos", "probe", "r2l", "u2r")
@@ -31,7 +34,7 @@ _SERVICES = (
     "supdup", "systat", "telnet", "tftp_u", "tim_i", "time", "urh_i", "urp_i", "uucp", "uucp_path", "vmnet",
     "whois", "aol", "harvest", "http_2784", "http_8001", "icmp",
 )  # fmt: skip
-# A category is held as its position here. One that is not listed counts as missing.
+# A category is held as its position here. A service that is not listed counts as missing.
 CATEGORIES: dict[str, Sequence[str | None]] = {
     "protocol_type": ("icmp", "tcp", "udp"),
     "service": _SERVICES,
@@ -54,44 +57,48 @@ CLASS_OF_LABEL = {name: name for name in CLASSES} | {
 FEATURES = np.dtype([(name, "<f4") for name in COLUMNS])
 KDD = np.dtype([*STAMP, ("features", "<f4", (len(COLUMNS),)), ("label", "S20")])
 
-_ROW = re.compile(rb'[\d."?]*,"?(tcp|udp|icmp)"?,[^,]*,[^,]*(,[^,]*){37,39}')
+_MISSING = ABSENT | {"?"}
+_ROW = re.compile(rb'[\d."?eE+]*([,;\t]) *"?(?:tcp|udp|icmp)"?(?:\1[^,;\t]*+){39}', re.IGNORECASE)
 _HEADER = re.compile(rb"\W*duration\W+protocol_type\W+service\W", re.IGNORECASE)
-_CODES = [{str(name).lower().encode(): at for at, name in enumerate(names)} for names in CATEGORIES.values()]
+_CODES = {column: {str(name).lower(): at for at, name in enumerate(names)} for column, names in CATEGORIES.items()}
+_NUMBERS = [column for column in COLUMNS if column not in CATEGORIES]
 _decode_numbers = msgspec.json.Decoder(list[float]).decode
 
 
 def is_kdd(record: bytes) -> bool:
-    return bool(_ROW.fullmatch(record) or _HEADER.match(record))
+    return bool(_ROW.match(record) or _HEADER.match(record))
 
 
-def _number(column: str, cell: bytes) -> float:
-    if cell.strip(b' "') in (b"", b"?", b"NA"):
-        return math.nan
+def _number(column: str, cell: str) -> float:
     try:
-        if 0 <= (value := float(cell.strip(b' "'))) < 1e30:
-            return value
+        return math.nan if cell.strip() in _MISSING else float(read_value(column, Seconds, cell.strip(), None))
     except ValueError:
-        pass
-    raise Rejected(f"{column} is {shown(cell.decode(errors='replace'))}, but it must be a number, 0 or more")
+        raise Rejected(f"{column} is {shown(cell)}, but it must be a plain number from 0 to 2^32") from None
+
+
+def _category(column: str, cell: str) -> float:
+    code = _CODES[column].get(cell.strip().lower(), math.nan)
+    if math.isnan(code) and column != "service" and cell.strip() not in _MISSING:
+        raise Rejected(f"{column} is {shown(cell)}, but it must be one of {', '.join(map(str, CATEGORIES[column]))}")
+    return code
 
 
 def _read(record: bytes) -> tuple[list[float], bytes]:
-    cells = record.split(b",")
-    if not record.strip(b", \t") or (not record[:1].isdigit() and _HEADER.match(record)):
+    line = record.decode(errors="replace")
+    if not line.strip(",; \t") or (not line[:1].isdigit() and _HEADER.match(record)):
         raise NoRecord("a header or blank line")
+    cells = split_cells(line, max(";\t,", key=line.count))
     if not len(COLUMNS) <= len(cells) <= len(COLUMNS) + 2:
         raise Rejected(f"the row has {len(cells)} columns, but a KDD record has 41, and then perhaps a label")
     numeric = [cells[0], *cells[4 : len(COLUMNS)]]
     try:
-        values = _decode_numbers(b"[%b]" % b",".join(numeric))
-    except msgspec.DecodeError:
-        values = [-1]
-    if not 0 <= min(values) <= max(values) < 1e30:
-        values = list(map(_number, (COLUMNS[0], *COLUMNS[4:]), numeric))
-    values[1:1] = [
-        codes.get(cell.strip(b' "').lower(), math.nan) for codes, cell in zip(_CODES, cells[1:4], strict=True)
-    ]
-    return values, b"".join(cells[len(COLUMNS) :][:1]).strip(b' ".')
+        values = _decode_numbers(f"[{','.join(numeric)}]")
+    except (msgspec.DecodeError, RecursionError):
+        values = []
+    if len(values) != len(numeric) or not 0 <= min(values) <= max(values) <= 2**32:
+        values = list(map(_number, _NUMBERS, numeric))
+    values[1:1] = map(_category, CATEGORIES, cells[1:4])
+    return values, "".join(cells[len(COLUMNS) :][:1]).strip(' ".').encode()
 
 
 def read(records: Sequence[bytes]) -> tuple[Rows, list[Skip]]:

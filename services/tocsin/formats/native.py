@@ -13,6 +13,7 @@ _OTHER_TYPES = ("login", "click", "vitals")
 
 
 def _check_type(kind: Any) -> None:
+    kind = kind.strip().lower() or None if isinstance(kind, str) else kind
     if kind in _OTHER_TYPES:
         raise Ignored(f"no detector reads {kind} events")
     if kind not in (None, "flow"):
@@ -20,7 +21,7 @@ def _check_type(kind: Any) -> None:
 
 
 def _flow(record: Any) -> Any:
-    _check_type(record.type and record.type.lower())
+    _check_type(record.type)
     return record
 
 

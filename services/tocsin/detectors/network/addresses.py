@@ -22,7 +22,7 @@ def ranges(networks: Sequence[IPv4Network | IPv6Network]) -> Rows:
 @compiled
 def is_inside(address: Any, home: Rows) -> bool:
     halves = address[0], address[1]
-    for net in home:
+    for net in home:  # noqa: SIM110 (numba has no generator expressions)
         if (net.first[0], net.first[1]) <= halves and halves <= (net.last[0], net.last[1]):
             return True
     return False
