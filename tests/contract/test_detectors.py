@@ -144,9 +144,10 @@ def test_idle_entities_leave_memory_and_the_store(view):
     run, end = Run(view).feed(batch).save(), batch.events["time"].max()
     before = len(run.store)
     run.detector.advance(end)
-    assert 0 < len(run.save().store) < before
-    run.detector.advance(end + 1802)
-    assert len(run.detector) == len(run.save().store) == 0
+    after = len(run.save().store)
+    assert 0 < len(run.detector) == after < before
+    run.detector.advance(end + 9e6)
+    assert len(run.detector) == after, "a pause in the whole stream is no reason to forget"
 
 
 def test_lowering_the_cap_shrinks_the_store(view):

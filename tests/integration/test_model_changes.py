@@ -39,10 +39,11 @@ def test_running_worker_shadows_swaps_refuses_and_rolls_back(deployment, candida
         )
 
     use("shadow", candidate.folder, role="shadow", bundle=candidate)
-    deployment.publish(sweep("10.0.0.1", range(15)) + [flow(time=RECENTLY)] * 5)
+    deployment.publish(sweep("10.0.0.1", range(15)) + [flow(time=RECENTLY, src="10.0.0.9")] * 5)
     wait_for(lambda: network.metric("tocsin_shadow_events_total") == 20, "the comparison")
     assert network.metric("tocsin_scores_total", role="shadow") == network.metric("tocsin_scores_total", role="active")
-    assert network.metric("tocsin_shadow_events_total", reached="neither") >= 5
+    quiet = sum(network.metric("tocsin_shadow_events_total", reached=name) for name in ("neither", "shadow"))
+    assert 5 <= quiet < 20
 
     use("promote", candidate.label, "--force", role="active", bundle=candidate)
     deployment.publish(sweep("10.0.0.1", range(15, 20)) + sweep("10.0.0.7", range(99)))

@@ -103,6 +103,12 @@ def test_bad_records_become_dead_letters_and_the_partition_moves_on(deployment):
     assert "93145" not in router.log_path.read_text()
 
 
+def test_overlong_line_does_not_stop_a_send(deployment):
+    result = deployment.run("send", write_log(deployment.folder / "log", [flow(), b"x" * 1_700_000, flow(1)]))
+    assert result.returncode == 0
+    assert [len(message.value()) for message in deployment.read("raw")] == [len(flow()), 524_289, len(flow(1))]
+
+
 def test_header_on_one_partition_serves_all_and_outlives_the_router(deployment):
     header = b"#fields\tproto\tid.resp_h\tid.orig_h\tconn_state\tts"
     rows = [b"tcp\t10.0.0.2\t10.0.0.1\tSF\t%d" % (RECENTLY + second) for second in range(30)]

@@ -42,6 +42,11 @@ from tocsin.formats.reader import Reader
         ),
         (flow(unused="x" * 600_000), "larger than input.max_record_bytes"),
         (None, "tombstone"),
+        (flow(protocol=10**30), "a protocol is a name"),
+        (
+            json.dumps({"message": flow(x=0).decode().replace("0}", "[" * 989 + "]" * 989 + "}")}).encode(),
+            "nested more",
+        ),
         (b'{"hello": "world"}', "describe it in input.mappings"),
         (b"hello world", "in none of the formats"),
         (b"1,10.0.0.1,10.0.0.2,tcp", "set input.columns"),
@@ -54,6 +59,29 @@ def test_bad_record_is_rejected_alone_with_its_reason(record, reason):
     ((skip),) = reading.skips
     assert (skip.position, skip.rejected, skip.record) == (1, True, record)
     assert reason in str(skip.cause)
+
+
+def test_last_day_of_the_calendar_is_clamped_like_any_future_time():
+    assert read([flow(time="9999-12-31T23:59:59-05:00")] * 3).clamped == 3
+
+
+def test_time_rounded_by_a_spreadsheet_is_rejected():
+    rows = [f"{time},10.0.0.1,10.0.0.2,tcp" for time in ("1545400000", "1.5454E+09")]
+    assert "a spreadsheet has rounded it" in str(read(["time,src_ip,dst_ip,protocol", *rows]).skips[1].cause)
+
+
+def test_conn_log_without_a_needed_column_is_rejected_not_ignored():
+    _, skip = read(["#fields\tts\tid.orig_h\tid.resp_h\tconn_state", "1\t10.0.0.1\t10.0.0.2\tSF"]).skips
+    assert (skip.rejected, "its header lacks a column" in str(skip.cause)) == (True, True)
+
+
+@pytest.mark.parametrize("stray", [["x"], ["ts", "uid", *map(str, range(19))]], ids=["tiny", "another log, as wide"])
+def test_stray_header_hides_no_flows(stray):
+    assert len(parsed(["\t".join(["#fields", *ZEEK]), row(ZEEK), "\t".join(["#fields", *stray]), row(ZEEK)])) == 2
+
+
+def test_record_of_endless_junk_lines_gives_a_bounded_number_of_rejects():
+    assert len(read([b"x\n" * 100_000]).skips) == 1001
 
 
 def test_short_row_is_rejected_not_padded():

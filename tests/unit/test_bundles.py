@@ -1,15 +1,18 @@
 import json
 import os
 import shutil
+from dataclasses import replace
 
+import numpy as np
 import pytest
 
-from tests.bundles import labelled, trained
+from tests.bundles import examples, labelled, trained
 from tests.traffic import office, write_log
 from tests.unit.test_cli import tocsin
 from tocsin.engine.bundles import Bundle
 from tocsin.engine.library import SHIPPED
 from tocsin.errors import TocsinError
+from tocsin.training.pipeline import Plan, train
 
 WRONG_GOLDEN = [{"features": [0] * 13, "probabilities": [0.5, 0.5]}]
 
@@ -71,3 +74,12 @@ def test_measurably_worse_candidate_is_refused_unless_forced(run, tmp_path):
     assert list((tmp_path / "library").iterdir()) == []
     assert run("models", "promote", backwards.folder, "--force")[0] == 0
     assert roles(run) == {"active": backwards.label}
+
+
+def test_model_trained_on_random_labels_is_called_out_and_refused(run, tmp_path):
+    rows = examples(tmp_path)
+    noise = replace(rows, labels=np.random.default_rng(0).integers(2, size=len(rows)))
+    bundle, card = train(noise, Plan(["boosting"]), tmp_path / "noise")
+    assert any("little better than chance" in note for note in card.notes)
+    status, _, errors = run("models", "promote", bundle.folder)
+    assert (status, "worse on the candidate's validation rows" in errors) == (2, True)

@@ -67,7 +67,7 @@ def test_parse_explains_each_skipped_line_and_its_output_reads_back(tmp_path):
         (b"PK\x03\x04", 2, "a zip archive"),
         (gzip.compress(b"\n".join([flow()] * 9))[:-4], 2, "damaged gzip"),
         (b"time,src_ip,dst_ip,protocol\n", 0, "0 accepted, 1 ignored"),
-        (b'{"ts": 1, "_path": "dns"}', 0, "0 accepted, 1 ignored"),
+        (b'{"ts": 1, "_path": "dns"}', 0, "no event was read, so nothing was checked"),
     ],
 )
 def test_exit_status_says_whether_the_input_was_usable(content, status, message):

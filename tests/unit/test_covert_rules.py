@@ -112,6 +112,24 @@ def test_new_host_has_a_higher_limit_except_in_an_unknown_protocol():
     assert len(found([upload(0, 12, port=1337, service=None)], "exfiltration")) == 1
 
 
+@pytest.mark.parametrize("targets", [1, 50])
+def test_upload_in_small_parts_is_one_finding(targets):
+    size = 0.05 if targets == 1 else 0.2
+    parts = [upload(24 + n / 4000, size, dst=f"203.0.113.{n % targets}", duration=1) for n in range(3000)]
+    parts.insert(900, upload(24.2, 5, dst="198.18.0.1"))
+    assert len(found(habit(2) + parts, "exfiltration")) == 1
+
+
+def test_older_hours_read_late_are_not_heaped_on_the_present_one():
+    steady = habit(30, hours=44)
+    assert found(steady[20:] + steady[:20], "exfiltration") == []
+
+
+def test_one_way_log_of_a_server_on_a_high_port_shows_no_upload():
+    one_way = {"state": None, "service": None, "dst_bytes": None, "dst_packets": None, "src_port": 8443}
+    assert found([upload(3 + n / 999, 2, port=40000 + n, **one_way) for n in range(900)], "exfiltration") == []
+
+
 def test_nightly_backup_is_reported_once():
     records = habit(2) + [upload(24 * day + hour, 5000 if hour == 0 else 2) for day in range(1, 20) for hour in (0, 9)]
     assert len(found(records, "exfiltration")) == 1

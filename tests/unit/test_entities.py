@@ -32,7 +32,7 @@ def test_forgotten_slots_are_used_again():
     table = Entities(64, 1)
     locate(table, [1, 2], time=0)
     locate(table, [3], time=100)
-    table.forget(unseen_since=50)
+    table.forget(now=9e9, idle_seconds=50)
     assert sorted(locate(table, [4, 5, 3]).slots.tolist()) == [0, 1, 2]
 
 

@@ -130,6 +130,11 @@ def test_probed_host_needs_many_sources_and_many_ports(sources, ports, count):
     ] * count
 
 
+def test_inside_ipv6_hosts_probe_as_many_and_an_outside_64_as_one():
+    for prefix, count in [("fd00::", 1), ("2001:db8::", 0)]:
+        assert len(found([flow(n, f"{prefix}{n}", port=n, state="REJ") for n in range(1, 16)], "probed_host")) == count
+
+
 def test_flood_by_one_insider_is_high_and_names_it():
     assert found(flooding(499, protocol="udp"), "flood") == []
     (finding,) = found(flooding(500, protocol="udp"), "flood")

@@ -95,10 +95,10 @@ def test_events_of_one_record_are_told_apart_by_index():
 
 def test_backlog_in_one_source_times_nothing_out():
     one = shard()
-    one.apply([*blocks_of(batch_of([flow()]).events), tick(1, T0 + 9000)])
-    assert len(one.detector) == 1
+    one.apply([*blocks_of(batch_of([flow(), flow(600, src="10.0.0.9")]).events), tick(1, T0 + 9000)])
+    assert len(one.detector) == 2
     assert one.apply([tick(0, T0 + 500)]).watermark == T0 + 500
-    assert len(one.detector) == 0
+    assert len(one.detector) == 1
 
 
 def test_source_that_is_gone_holds_nothing_back():

@@ -124,18 +124,21 @@ def labels_of(path, column=None, label_file=None):
 
 
 def test_labels_come_from_any_kind_of_column_or_from_a_file(tmp_path):
-    names, expected = ["Benign", "C&C", "unknown", "0", "1"], [0, 1, -1, 0, 1]
+    names, expected = (
+        ["Benign", "C&C", "N/A", "0", "1", "From-Normal-V42", "abnormal", "flow=Background", "non-malicious"] * 2,
+        [0, 1, -1, 0, 1, 0, 1, -1, 0] * 2,
+    )
     logs = {
         "csv": [
             "time;src_ip;dst_ip;protocol;Label",
             *(f'1;10.0.0.1;10.0.0.2;tcp;"{name}"' for name in names),
         ],
         "iot23": [
-            "#fields\tts\tid.orig_h\tid.resp_h\tproto\tconn_state   label",
-            *(f"1\t::1\t::2\ttcp\t-   {n}" for n in names),
+            "#fields\tts\tid.orig_h\tid.resp_h\tproto\tconn_state\tx   label",
+            *(f"1\t::1\t::2\ttcp\tSF\t-   {n}" for n in names),
         ],
         "shipped": ["junk", *(json.dumps({"message": flow(label=name).decode()}) for name in names)],
-        "array": [json.dumps([json.loads(flow(label=name)) for name in names])],
+        "array": [json.dumps([{"label": "x"}, *(json.loads(flow(label=name)) for name in names)])],
     }
     for name, lines in logs.items():
         (tmp_path / name).write_text("\r\n".join(lines))
@@ -147,6 +150,7 @@ def test_labels_come_from_any_kind_of_column_or_from_a_file(tmp_path):
 @pytest.mark.parametrize(
     ("labels", "column", "methods", "message"),
     [
+        (["1", "-1"] * 99, "label", ["tree"], "the label -1 means benign to some"),
         (["benign"] * 200, "label", ["tree"], "every label is benign"),
         (["benign", "attack"] * 20, "label", ["tree"], "40 labelled rows, but training needs at least 100"),
         (["benign"] * 200 + ["attack"], "label", ["tree"], "1 rows are attack"),
@@ -163,6 +167,12 @@ def test_unusable_training_input_is_named_and_leaves_nothing(tmp_path, labels, c
             tmp_path / "out",
         )
     assert list(tmp_path.iterdir()) == [log]
+
+
+def test_log_that_is_largely_rejected_is_not_trained_on(tmp_path):
+    log = write_log(tmp_path / "log", [flow(), flow(time="2025-01-01 10:00:00")] * 99)
+    with pytest.raises(TocsinError, match=r"99 events, 99 rejected .*no time zone"):
+        load_logs([log], None, None, Settings())
 
 
 def test_logs_without_labels_calibrate_the_thresholds(tmp_path):

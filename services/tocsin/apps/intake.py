@@ -42,6 +42,7 @@ class Inlet:
     heard: float = field(default_factory=time.monotonic)
     queue: Queue = field(default_factory=Queue)
     unread: list[Any] = field(default_factory=list)
+    wants_header: bool = False
     paused: bool = False
     starved_since: float | None = None
 
@@ -84,7 +85,7 @@ class Intake:
         return letters
 
     def report(self) -> None:
-        """Publish the counts, once all that they cover is safe in Kafka."""
+        """Publish the counts of what has been read. After a restart, records that were still held count again."""
         for outcome, count in self._counts.items():
             metrics.RECORDS.labels(self._topic.name, outcome).inc(count)
         self._counts.clear()
@@ -101,8 +102,8 @@ class Intake:
     def _read(self, inlet: Inlet) -> Reading | None:
         """None if the messages must wait for a header."""
         messages, now = inlet.unread, time.monotonic()
-        if now - self._wait_started < HEADER_WAIT_SECONDS:
-            self._recall_headers()  # Another router may have met it.
+        if inlet.wants_header:
+            self._recall_headers()  # Another router may have met it, and the first reading may have passed a later one.
         reading = self._reader.read(
             list(map(Message.value, messages)),
             lambda at: (messages[at].key() or b"")[:256].decode(errors="replace"),
@@ -113,8 +114,10 @@ class Intake:
         if any(isinstance(skip.cause, HeaderMissing) for skip in reading.skips):
             if now - self._wait_started > HEADER_WAIT_EVERY_SECONDS:
                 self._wait_started = now
-            if now - self._wait_started < HEADER_WAIT_SECONDS:
+            if now - self._wait_started < HEADER_WAIT_SECONDS or not inlet.wants_header:
+                inlet.wants_header = True
                 return None
+        inlet.wants_header = False
         return reading
 
     def _enqueue(self, inlet: Inlet, reading: Reading) -> None:

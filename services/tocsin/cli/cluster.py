@@ -53,7 +53,7 @@ def send(
 
     settings = load_settings(config)
     logs = [LogFile(path, settings.input.max_record_bytes) for path in files]
-    sender = Sender(settings.kafka, topic)
+    sender = Sender(settings, topic)
     try:
         with progress_bar(logs) as update:
             for log in logs:

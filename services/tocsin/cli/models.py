@@ -93,8 +93,11 @@ def shadow(
         name, version = model_named(bundle.partition("@")[0]).name, None
     else:
         found, version = _find(library, bundle)
-        name = library.add(found, version)
-    library.release(name, replace(library.releases(name), shadow=version))
+        name = found.manifest.name
+    releases = library.releases(name)
+    if version:
+        library.add(found, version)
+    library.release(name, replace(releases, shadow=version))
     print(f"{name}@{version} runs in shadow" if version else f"no {name} bundle runs in shadow")
 
 
@@ -125,10 +128,18 @@ def promote(
         labelled = load_logs(logs, label_column, labels, settings) if logs else []
         if any(log.labels is None or log.model.name != name for log in labelled):
             raise TocsinError(f"logs to compare on must be for the {name} model, with --label-column or --labels")
-        found = comparisons(library.active(name), candidate, labelled, settings)
+        for log in labelled:
+            print(log.account, file=sys.stderr)
+        try:
+            active = library.active(name)
+        except TocsinError as error:
+            raise TocsinError(
+                f"{error}; with nothing to compare with, use --force or `tocsin models rollback`"
+            ) from None
+        found = comparisons(active, candidate, labelled, settings)
         print_table(
             "Active bundle, then candidate",
-            ["On", "Recall", "False positives", "Verdict"],
+            ["On", "Recall", "False positives", "AUC", "Verdict"],
             [one.cells() for one in found],
         )
         if worse := [one.data for one in found if one.is_worse]:

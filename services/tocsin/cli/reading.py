@@ -9,7 +9,7 @@ from pathlib import Path
 from tocsin.cli.terminal import progress_bar
 from tocsin.config import InputSettings
 from tocsin.errors import TocsinError
-from tocsin.events import Batch
+from tocsin.events import FLOW, Batch
 from tocsin.formats.batches import FileBatch, read_files
 from tocsin.formats.files import LogFile
 from tocsin.formats.outcomes import NoRecord
@@ -37,6 +37,7 @@ class FileReading:
         self._explain_all = explain_all
         self._accounts: defaultdict[LogFile, _Account] = defaultdict(_Account)
         self._counts: Counter[str] = Counter()
+        self._first_ignored: str | None = None
 
     def say(self, message: str) -> None:
         print(message, file=sys.stderr)
@@ -54,6 +55,8 @@ class FileReading:
         account.usable |= len(part.batch.events) > 0
         account.has_header |= part.has_header
         self._counts.update(accepted=len(part.batch.events), clamped=part.clamped)
+        if part.batch.events.dtype == FLOW:
+            self._counts["early"] += int((part.batch.events["time"] < 365 * 86400).sum())
         for line, skip in part.skips:
             outcome = "rejected" if skip.rejected else "ignored"
             self._counts[outcome] += 1
@@ -61,6 +64,7 @@ class FileReading:
                 account.first_fault = account.first_fault or f"line {line}: {skip.cause}"
             elif not isinstance(skip.cause, NoRecord):
                 account.usable = True
+                self._first_ignored = self._first_ignored or f"{part.file.name} line {line}: {skip.cause}"
             if self._explain_all or (skip.rejected and self._counts[outcome] <= REJECTS_SHOWN):
                 self.say(f"{part.file.name} line {line}: {outcome}: {skip.cause}")
 
@@ -73,6 +77,10 @@ class FileReading:
         accepted, ignored, rejected = (self._counts[name] for name in ("accepted", "ignored", "rejected"))
         if rejected > REJECTS_SHOWN and not self._explain_all:
             self.say(f"{rejected - REJECTS_SHOWN:,} more were rejected; `tocsin parse` explains each.")
+        if self._first_ignored and not accepted:
+            self.say(f"warning: no event was read, so nothing was checked. {self._first_ignored}")
+        if early := self._counts["early"]:
+            self.say(f"warning: {early:,} events are dated 1970. If a spreadsheet saved the times, save them as text.")
         if clamped := self._counts["clamped"]:
             self.say(f"{clamped:,} events were dated in the future, and were given the present time.")
         self.say(

@@ -70,7 +70,10 @@ def train(
     require_vacant(out)
     settings = load_settings(config, input_format)
     logs = load_logs(files or [], label_column, labels, settings, track)
+    print(*(log.account for log in logs), sep="\n", file=sys.stderr)
     if all(log.labels is None for log in logs):
+        if candidates or impute != Imputation.none or balance != Balance.full:
+            raise TocsinError("--candidates, --balance and --impute need labels: give --label-column or --labels")
         bundle, results = calibrate(logs, Library(settings.models).active(logs[0].model.name), settings, out)
     else:
         methods = [method.strip() for method in candidates.split(",")] if candidates else list(CANDIDATES)

@@ -173,9 +173,12 @@ class Entities:
         self._dirty[slots] = True
         return Located(slots, fresh, evicted, late)
 
-    def forget(self, unseen_since: float) -> None:
+    def forget(self, now: float, idle_seconds: float) -> None:
+        """Time counts only as far as the newest event, so a pause while old logs are replayed costs nothing."""
         heads = self._index.heads[: self._used]
-        slots = np.flatnonzero((heads["version"] != 0) & (heads["seen"] < unseen_since))
+        live = heads["version"] != 0
+        now = min(now, float(heads["seen"].max(initial=0, where=live)))
+        slots = np.flatnonzero(live & (heads["seen"] < now - idle_seconds))
         if len(slots):
             _release(self._index, slots)
             self._dirty[slots] = True

@@ -72,8 +72,8 @@ class Library:
     def for_view(self, view: View) -> Bundle | None:
         return self.active(view.model) if view.model else None
 
-    def add(self, bundle: Bundle, version: str) -> str:
-        """Copy it in, so that no reader can see half of it, and return its name. A damaged copy is replaced."""
+    def add(self, bundle: Bundle, version: str) -> None:
+        """Copy it in, so that no reader can see half of it. A damaged copy is replaced."""
         name = bundle.manifest.name
         try:
             self.load(name, version)
@@ -84,7 +84,6 @@ class Library:
                 copy = shutil.copytree(bundle.folder, Path(scratch, "bundle"))
                 shutil.rmtree(folder / bundle.version, ignore_errors=True)
                 copy.rename(folder / bundle.version)
-        return name
 
     def release(self, name: str, releases: Releases) -> None:
         draft = self._folder(name) / ".releases.json"

@@ -9,6 +9,7 @@ from tocsin.methods.compiled import compiled
 
 _BREAK = 0xFF  # Between rows. No UTF-8 text holds this byte.
 _QUOTE, _BACKSLASH, _COMMA, _OPEN, _CLOSE = b'"\\,[]'
+_EXPONENT, _PLUS = b"E+"  # As in 1.5454E+12, which a spreadsheet may have rounded.
 _NULL = tuple(b"null")
 
 Bytes = NDArray[np.uint8]
@@ -49,6 +50,8 @@ def _rewrite(text: Bytes, separator: int, unset: Bytes, wanted: NDArray[np.bool_
         quoted = marks == 2 and text[start] == _QUOTE and text[at - 1] == _QUOTE
         sound &= (marks == 0 or quoted) and column < len(wanted)
         if sound and wanted[column]:
+            last = at - quoted - 1
+            sound = not (last - start > 3 and text[last - 3] == _EXPONENT and text[last - 2] == _PLUS)
             size = _write_cell(text, start + quoted, at - quoted, unset, out, size)
         start, column, marks = at + 1, column + 1, 0
         if byte == _BREAK:

@@ -3,6 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import NDArray
+
 from tocsin.config import InputSettings
 from tocsin.events import Batch, Source
 from tocsin.formats import kdd
@@ -21,6 +24,9 @@ class FileBatch:
     """Each with its line."""
     clamped: int
     has_header: bool
+    records: list[bytes]
+    positions: NDArray[np.int64]
+    """Of each event's record among `records`."""
 
 
 def _is_kdd(chunk: Chunk, settings: InputSettings) -> bool:
@@ -39,7 +45,15 @@ def read_files(files: Sequence[LogFile], settings: InputSettings) -> Iterator[Fi
         for chunk in file.chunks():
             read = read or (reader.read if reader and not _is_kdd(chunk, settings) else _read_kdd)
             reading = read(chunk.records)
-            reading.events["source"] = number
-            reading.events["offset"] = chunk.lines[reading.events["offset"]]
+            reading.events["source"], positions = number, reading.events["offset"].copy()
+            reading.events["offset"] = chunk.lines[positions]
             skips = [(int(chunk.lines[skip.position]), skip) for skip in reading.skips]
-            yield FileBatch(file, Batch(reading.events, sources), skips, reading.clamped, bool(reading.headers))
+            yield FileBatch(
+                file,
+                Batch(reading.events, sources),
+                skips,
+                reading.clamped,
+                bool(reading.headers),
+                chunk.records,
+                positions,
+            )

@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from tocsin.formats import limits
 from tocsin.formats.shapes import Decode, Shape, lookup
 
 _PAYLOAD_KEYS = ("message", "log", "json", "log_processed")
@@ -49,4 +50,4 @@ def unwrapping(key: str, decode: Decode) -> Decode:
     """A fast decoder for envelopes whose payload `decode` reads."""
     envelope = msgspec.defstruct("Envelope", [("payload", str)], rename={"payload": key}, gc=False)
     unwrap: Decode = msgspec.json.Decoder(envelope).decode
-    return lambda record: decode(unwrap(record).payload.encode())
+    return lambda record: decode(limits.shallow(unwrap(record).payload.encode()))

@@ -22,7 +22,12 @@ def check(record: bytes | None, max_bytes: int) -> bytes:
             record.decode()
         except UnicodeDecodeError as error:
             raise Rejected(f"byte {error.start + 1} is not valid UTF-8; save the text as UTF-8") from None
-    if record.count(b"[") + record.count(b"{") > MAX_NESTING and _nesting(record) > MAX_NESTING:
+    return shallow(record)
+
+
+def shallow(record: bytes) -> bytes:
+    could_be_deep = len(record) > 2 * MAX_NESTING and record.count(b"[") + record.count(b"{") > MAX_NESTING
+    if could_be_deep and _nesting(record) > MAX_NESTING:
         raise Rejected(f"the record is nested more than {MAX_NESTING} levels deep")
     return record
 

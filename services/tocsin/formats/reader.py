@@ -24,6 +24,7 @@ from tocsin.formats.tables import Header, Layout, Tables
 from tocsin.formats.zeek import Zeek
 
 MAX_ENVELOPES = 3
+MAX_SKIPPED_PARTS = 1000
 
 _BOM = b"\xef\xbb\xbf"
 _decode_array = msgspec.json.Decoder(list[msgspec.Raw]).decode
@@ -124,7 +125,7 @@ class Reader:
                         as_arrays[layout] = layout.as_arrays(screened)
                     inputs = as_arrays[layout]
                 before = len(progress.flows)
-                with suppress(ValueError, Skipped, RecursionError):  # What came before stays in the list.
+                with suppress(Exception):  # What came before stays in the list.
                     rest = map(inputs.__getitem__, range(position, len(inputs))) if position else inputs
                     progress.flows.extend(map(self._fast, rest))
                 position += len(progress.flows) - before
@@ -137,12 +138,16 @@ class Reader:
         indexes = progress.indexes[position] = []
         try:
             parts = list(_parts(limits.check(record, self._settings.max_record_bytes)))
-        except Rejected as cause:
-            progress.skips.append(Skip(position, 0, cause.with_traceback(None), record))
+        except Rejected as fault:
+            progress.skips.append(Skip(position, 0, fault.with_traceback(None), record))
             return
         for index, part in enumerate(parts):
+            if index - len(indexes) == MAX_SKIPPED_PARTS:
+                too_many = Rejected(f"{MAX_SKIPPED_PARTS} parts of the record gave no event, so the rest was not read")
+                progress.skips.append(Skip(position, index, too_many, record))
+                break
             try:
-                progress.flows.append(self._read_part(part, sender, ()))
+                progress.flows.append(self._read_guarded(part, sender))
                 indexes.append(index)
             except Skipped as cause:
                 cause.__context__ = None
@@ -159,6 +164,15 @@ class Reader:
         cause = Rejected("an address, protocol, state or time is not valid")
         return again.skips[0] if again.skips else Skip(position, 0, cause, record)
 
+    def _read_guarded(self, part: bytes, sender: str) -> Any:
+        """A record that trips up a reader would otherwise stop its partition at every restart."""
+        try:
+            return self._read_part(part, sender, ())
+        except Skipped:
+            raise
+        except Exception as error:  # noqa: BLE001
+            raise Rejected(f"the reader failed on it ({type(error).__name__}); please report this") from None
+
     def _read_part(self, part: bytes, sender: str, wrappers: tuple[str, ...]) -> Any:
         if part.lstrip()[:1] == b"{":
             try:
@@ -174,6 +188,8 @@ class Reader:
         if kdd.is_kdd(part):
             raise Ignored("a KDD record has no time or address; `tocsin scan` classifies a file of them")
         layout = self._tables.find(line, sender)
+        if layout.shape is None and (flow := self._tables.flow_despite(layout, line, self._settings.timezone)):
+            return flow
         flow = layout.read(line, self._settings.timezone)
         if layout.decoder and self._tables.is_sole(layout):
             if not wrappers:
@@ -201,7 +217,7 @@ class Reader:
         sender += envelope.sender
         if isinstance(envelope.payload, dict):
             return self._read_document(envelope.payload, sender, wrappers, (*path, envelope.key))
-        return self._read_part(envelope.payload.encode(), sender, (*wrappers, *path, envelope.key))
+        return self._read_part(limits.shallow(envelope.payload.encode()), sender, (*wrappers, *path, envelope.key))
 
     def _recognise(self, document: dict[str, Any]) -> Shape | None:
         return next(filter(None, (family.recognise(document) for family in self._formats)), None)

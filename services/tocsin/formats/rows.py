@@ -102,6 +102,14 @@ def _fill(data: Bytes, rows: Rows, services: NDArray[np.uint8], lefts: Rows) -> 
         left.protocol, left.state = protocol < 0, state < 0
 
 
+def _encode(values: list[Any]) -> bytes:
+    try:
+        return msgspec.msgpack.encode(values)
+    except OverflowError:
+        # A date whose zone takes it past the year 9999, or a protocol number of more than 64 bits.
+        return msgspec.msgpack.encode([(epoch_seconds(one[0]), *one[1:10], str(one[10]), *one[11:]) for one in values])
+
+
 def pack(flows: Sequence[Any]) -> Rows:
     """Rows for objects with the attributes of a `Flow`. Raises ValueError unless all are `packable`."""
     values = [
@@ -111,10 +119,7 @@ def pack(flows: Sequence[Any]) -> Rows:
         )
         for one in flows
     ]  # fmt: skip
-    try:
-        data = np.frombuffer(msgspec.msgpack.encode(values), np.uint8)
-    except OverflowError as error:
-        raise ValueError(error) from None
+    data = np.frombuffer(_encode(values), np.uint8)
     rows, lefts = np.zeros(len(flows), FLOW), np.empty(len(flows), _LEFT)
     _fill(data, rows, rows["service"][:, None].view(np.uint8), lefts)
     for name in _LEFT.names or ():

@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import tzinfo
 from functools import cached_property
@@ -14,12 +15,13 @@ from numpy.typing import NDArray
 
 from tocsin.errors import TocsinError
 from tocsin.formats.arrays import as_arrays
-from tocsin.formats.outcomes import HeaderMissing, Ignored, NoRecord, Rejected
+from tocsin.formats.outcomes import HeaderMissing, Ignored, NoRecord, Rejected, Skipped
 from tocsin.formats.shapes import Decode, Format, Shape
 
 SEPARATORS = "\t,;| "
 MAX_HEADERS = 1024
-MAX_COLUMNS = 512
+MIN_COLUMNS, MAX_COLUMNS = 4, 512
+_NO_FLOW = "its header lacks a column that every flow needs: ts, id.orig_h, id.resp_h or proto"
 
 _DIRECTIVE = re.compile(r"#(fields|unset_field)(\W)(.*)")
 
@@ -62,7 +64,7 @@ class Layout:
     positions: tuple[int | None, ...] = ()
     """The column of each field of the shape."""
     ignored: str | None = None
-    """Without a shape, why the rows are ignored."""
+    """Why the rows are ignored. With neither this nor a shape, they are rejected."""
 
     def fits(self, line: str) -> bool:
         cells = split_cells(line, self.separator)
@@ -70,7 +72,7 @@ class Layout:
 
     def read(self, line: str, zone: tzinfo | None) -> Any:
         if self.shape is None:
-            raise Ignored(self.ignored)
+            raise Ignored(self.ignored) if self.ignored else Rejected(_NO_FLOW)
         cells = [cell.strip().strip('"') for cell in split_cells(line, self.separator)]
         values = [None if at is None or cells[at] == self.unset else cells[at] for at in self.positions]
         return self.shape.read(values, zone)
@@ -104,7 +106,7 @@ class Tables:
 
     def __init__(self, formats: Sequence[Format], columns: Sequence[str]) -> None:
         self._formats = formats
-        self._learned: dict[tuple[str, int], tuple[Header, Layout]] = {}
+        self._learned: dict[tuple[str, int, bool], tuple[Header, Layout]] = {}
         self._layouts: dict[tuple[Any, ...], Layout | None] = {}
         self._unset: tuple[str, str] | None = None
         self._configured: list[Layout] = []
@@ -118,11 +120,11 @@ class Tables:
 
     def learn(self, header: Header) -> bool:
         """Returns whether the header is news."""
-        known, _ = self._learned.pop(header.slot, (None, None))
-        layout = self._layout(header.separator, header.columns, header.unset) or Layout(
-            header.separator, len(header.columns), "", None, ignored="its header names no flow's columns"
-        )
-        self._learned[header.slot] = header, layout
+        layout = self._layout(header.separator, header.columns, header.unset)
+        layout = layout or Layout(header.separator, len(header.columns), "", None)
+        slot = *header.slot, layout.shape is None
+        known, _ = self._learned.pop(slot, (None, None))
+        self._learned[slot] = header, layout
         if len(self._learned) > MAX_HEADERS:
             del self._learned[next(iter(self._learned))]
         layouts = [*self._configured, *(layout for _, layout in self._learned.values())]
@@ -131,6 +133,15 @@ class Tables:
         else:
             self._ambiguous.discard(layout.width)
         return header != known
+
+    def flow_despite(self, layout: Layout, line: str, zone: tzinfo | None) -> Any:
+        """Two logs of one width may share a topic. A row with a flow's state in its place is still a flow."""
+        for _, other in reversed(self._learned.values()):
+            if other.shape and other.width == layout.width and other.fits(line):
+                with suppress(Skipped):
+                    flow = other.read(line, zone)
+                    return flow if flow.state else None
+        return None
 
     def is_sole(self, layout: Layout) -> bool:
         """Whether every row of this width has this layout, whoever sent it."""
@@ -173,7 +184,7 @@ class Tables:
         name, separator, value = match.groups() if (match := _DIRECTIVE.fullmatch(line)) else ("", "", "")
         if name == "unset_field":
             self._unset = sender, value
-        elif name == "fields":
+        elif name == "fields" and value.count(separator) + 1 >= MIN_COLUMNS:
             unset = self._unset[1] if self._unset and self._unset[0] == sender else None
             self._accept(Header(sender, separator, tuple(value.rstrip().split(separator)), unset))
         self._read_header(line.lstrip("# "), sender)
@@ -183,7 +194,7 @@ class Tables:
         for separator in SEPARATORS:
             columns = tuple(split_cells(line.rstrip(separator), separator))
             names_only = not any(column[:1].isdigit() for column in columns)
-            if len(columns) >= 4 and names_only and self._layout(separator, columns):
+            if len(columns) >= MIN_COLUMNS and names_only and self._layout(separator, columns):
                 self._accept(Header(sender, separator, tuple(split_cells(line, separator))))
 
     def _accept(self, header: Header) -> None:

@@ -16,6 +16,7 @@ _EXPECTED: dict[Any, str] = {
     Time: "a time is epoch seconds or RFC 3339, such as 2026-01-31T12:00:00Z",
 }
 _GROUPED_DIGITS = re.compile(r"[1-9]\d{0,2}([,.' \u00a0\u202f])\d{3}(\1\d{3})*")
+_ROUNDED = re.compile(r"\d([.,]\d{0,7})?E\+\d\d")
 _DECIMAL_COMMA = re.compile(r"\d+,\d+")
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)[Tt ] ?(\d\d?)(:.*)")
 
@@ -36,6 +37,8 @@ def read_value(name: str, kind: Any, value: Any, zone: tzinfo | None) -> Any:
 
 
 def _respell(kind: Any, text: str, zone: tzinfo | None) -> Any:
+    if kind == Time and _ROUNDED.fullmatch(text):
+        raise ValueError("a spreadsheet has rounded it; save the column as text")
     grouped = _GROUPED_DIGITS.fullmatch(text)
     if kind in (Port, Count):
         # "80.000" is 80 to a script that writes decimals, and 80,000 to a German spreadsheet.

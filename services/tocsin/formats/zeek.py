@@ -34,7 +34,20 @@ _LOG_NAME_KEYS = ("_path", "@stream")
 _ONLY_IN_CONN = frozenset(["conn_state", "history", "orig_bytes", "resp_bytes", "orig_pkts", "resp_pkts"])
 _IN_CONN = frozenset([*_DEFAULT_COLUMNS, "id", *(name.replace(".", "_") for name in _DEFAULT_COLUMNS)])
 _IN_ANY_LOG = frozenset(
-    ["uid", "uids", "fuid", "id.orig_h", "id_orig_h", "peer", "fingerprint", "software_type", "port_num"]
+    [
+        "uid",
+        "uids",
+        "fuid",
+        "id.orig_h",
+        "id_orig_h",
+        "peer",
+        "fingerprint",
+        "software_type",
+        "port_num",
+        "location",
+        "san_dns",
+        "mac",
+    ]
 )
 
 
@@ -101,6 +114,6 @@ class Zeek(Format):
 
     def other_table(self, columns: Sequence[str]) -> str | None:
         keys = {column.replace(".", "_") for column in columns}
-        if "ts" in keys and not _IN_ANY_LOG.isdisjoint(keys) and not _is_conn(keys):
+        if not _is_conn(keys) and "ts" in keys and not _IN_ANY_LOG.isdisjoint(keys):
             return "a Zeek log other than conn holds no flows"
         return None

@@ -10,8 +10,7 @@ import numpy as np
 from tocsin.config import Settings
 from tocsin.errors import TocsinError
 from tocsin.events import Flow, to_flows
-from tocsin.formats.files import LogFile
-from tocsin.training.labels import ATTACK, BENIGN, UNSCORED, from_column
+from tocsin.training.labels import ATTACK, BENIGN, UNSCORED
 from tocsin.training.logs import Log, read_log
 
 
@@ -38,15 +37,13 @@ def _described_labels(truth: str, flows: list[Flow]) -> list[int]:
 
 
 def _load(path: Path, truth: str, group: str, settings: Settings) -> Log:
-    file = LogFile(path, settings.input.max_record_bytes)
-    batch = read_log(file, settings)
-    if truth == "column":
-        labels = from_column(file, "label", batch.events["offset"].tolist())
-    else:
-        labels = np.array(_described_labels(truth, to_flows(batch.events)), np.intp)
+    log = read_log(path, "label" if truth == "column" else None, settings)
+    events, labels = log.batch.events, log.labels
+    if labels is None:
+        labels = np.array(_described_labels(truth, to_flows(events)), np.intp)
     if group == "iot-42":
-        labels[batch.events["dst_port"] == 4975] = UNSCORED  # Labelled benign, but they look like control traffic.
-    return Log(group, batch, labels)
+        labels[events["dst_port"] == 4975] = UNSCORED  # Labelled benign, but they look like control traffic.
+    return Log(group, log.batch, labels)
 
 
 def load_captures(data: Path, settings: Settings) -> list[Log]:

@@ -19,8 +19,8 @@ class Holdout:
     names: list[str]
     matrix: Matrix
     attacks: NDArray[np.bool_]
-    flagged: NDArray[np.bool_] | None = None
-    """By models of the bundle's recipe that had not seen the row. The bundle itself has."""
+    unseen: Matrix | None = None
+    """Scores by models of the bundle's recipe that had not seen the row. The bundle itself has."""
 
     def dump(self) -> bytes:
         stream = io.BytesIO()
@@ -32,10 +32,10 @@ class Holdout:
         if FILE not in bundle.manifest.checksums:
             return None
         with np.load(bundle.folder / FILE, allow_pickle=False) as arrays:
-            return cls(arrays["names"].tolist(), arrays["matrix"], arrays["attacks"], arrays["flagged"])
+            return cls(arrays["names"].tolist(), arrays["matrix"], arrays["attacks"], arrays["unseen"])
 
-    def flags(self, bundle: Bundle) -> NDArray[np.bool_]:
+    def scores(self, bundle: Bundle) -> Matrix:
         """A feature that the rows lack is given as missing."""
         padded = np.column_stack([self.matrix, np.full(len(self.matrix), np.nan, np.float32)])
         columns = [self.names.index(name) if name in self.names else -1 for name in bundle.manifest.features]
-        return attack_scores(bundle.graph(padded.take(columns, axis=1))) >= bundle.manifest.threshold
+        return attack_scores(bundle.graph(padded.take(columns, axis=1)))

@@ -1,7 +1,8 @@
 """The labels of a user's log: from one of its columns, or from a file beside it."""
 
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,21 +10,47 @@ import msgspec
 import numpy as np
 
 from tocsin.errors import TocsinError
+from tocsin.formats.batches import FileBatch
+from tocsin.formats.codes import ABSENT
 from tocsin.formats.envelopes import open_envelope
-from tocsin.formats.files import LogFile
+from tocsin.formats.outcomes import shown
 from tocsin.formats.shapes import lookup
-from tocsin.formats.tables import SEPARATORS, column_key, split_cells
+from tocsin.formats.tables import MIN_COLUMNS, SEPARATORS, column_key, split_cells
 from tocsin.training.examples import Indexes
 
 BENIGN, ATTACK, UNSCORED = 0, 1, -1
-_BENIGN = {"benign", "normal", "0", "0.0", "false", "no", "good", "clean", "legitimate"}
-_UNSCORED = {"", "-", "(empty)", "?", "none", "null", "unknown", "background", "unlabelled", "unlabeled"}
+_SHOWN = 12
+
+_UNSCORED = re.compile(r"(\?|nan|none|null|n/a)$|.*(unknown|background|unlabel)")
+_BENIGN = re.compile(r"(0|0\.0|false|no|negative|good|clean|(non|not|no)[-_ ]?(malicious|attack))$")
+_SOUNDS_BENIGN = re.compile(r"benign|(?<!ab)normal|legit")
+_SOUNDS_HOSTILE = re.compile(r"malicious|attack|botnet|(non|not)[-_ ]?(benign|normal)")
 
 
-def _meaning(label: Any) -> int:
+def _meaning(label: str) -> int:
     """Any other label is taken as the name of an attack."""
-    text = str(label).strip(' ".').lower()
-    return BENIGN if text in _BENIGN else UNSCORED if text in _UNSCORED else ATTACK
+    text = label.lower()
+    if text == "-1":
+        raise TocsinError("the label -1 means benign to some tools and attack to others; use 0 and 1, or words")
+    if _BENIGN.match(text):
+        return BENIGN
+    if _SOUNDS_HOSTILE.search(text):
+        return ATTACK
+    if label in ABSENT or _UNSCORED.match(text):
+        return UNSCORED
+    return BENIGN if _SOUNDS_BENIGN.search(text) else ATTACK
+
+
+def interpret(values: Sequence[Any]) -> tuple[Indexes, str]:
+    """The labels as numbers, and an account of how the commonest were understood."""
+    texts = ["" if value is None else str(value).strip(' ".') for value in values]
+    counts = Counter(texts)
+    meanings, words = (
+        {text: _meaning(text) for text in counts},
+        {BENIGN: "benign", ATTACK: "attack", UNSCORED: "left out"},
+    )
+    account = ", ".join(f"{shown(text)} is {words[meanings[text]]} ({n:,})" for text, n in counts.most_common(_SHOWN))
+    return np.array([meanings[text] for text in texts], np.intp), account
 
 
 def _unwrapped(record: bytes, column: str) -> tuple[str | None, Any]:
@@ -50,34 +77,28 @@ def _cells(line: str, separator: str) -> list[str]:
     return split_cells(re.sub("   +", "\t", line) if separator == "\t" else line, separator)
 
 
-def _values(file: LogFile, column: str, lines: list[int]) -> Iterator[Any]:
-    """For each accepted record. `lines` is in order, and repeats a line that starts several records."""
-    wanted, at, separator = iter(lines), None, ""
-    due = next(wanted, None)
-    for chunk in file.chunks():
-        for line, record in zip(chunk.lines.tolist(), chunk.records, strict=True):
+def from_column(parts: Sequence[FileBatch], column: str) -> list[Any]:
+    """The value that each event's record has. A line that gave no event may be the header that places it."""
+    values, at, separator = [], None, ""
+    for part in parts:
+        events = Counter(part.positions.tolist())
+        for position, record in enumerate(part.records):
             text, value = _unwrapped(record, column)
-            if line == due:
-                due = next(wanted, None)
-                yield value if text is None or at is None else "".join(_cells(text, separator)[at : at + 1])
+            if position in events:
+                cell = value if text is None or at is None else "".join(_cells(text, separator)[at : at + 1])
+                values += [cell] * events[position]
             elif text is not None:
                 for candidate in SEPARATORS:
                     names = [column_key(name) for name in _cells(re.sub(r"^#fields\W|^# *", "", text), candidate)]
-                    if len(names) > 3 and column_key(column) in names:
+                    if len(names) >= MIN_COLUMNS and column_key(column) in names:
                         at, separator = names.index(column_key(column)), candidate
                         break
-
-
-def from_column(file: LogFile, column: str, lines: list[int]) -> Indexes:
-    values = list(_values(file, column, lines))
-    if len(values) != len(lines):
-        raise TocsinError(f"the labels of {file.name} cannot be matched to its events; save it with one record a line")
     if all(value is None for value in values):
-        raise TocsinError(f"{file.name} has no column or key named {column!r}")
-    return np.array(list(map(_meaning, values)), np.intp)
+        raise TocsinError(f"{parts[0].file.name} has no column or key named {column!r}")
+    return values
 
 
-def from_file(path: Path, events: int) -> Indexes:
+def from_file(path: Path, events: int) -> list[str]:
     """One label a line, for the events in the order in which `tocsin parse` prints them."""
     try:
         labels = path.read_text(encoding="utf-8-sig").rstrip().splitlines()
@@ -87,4 +108,4 @@ def from_file(path: Path, events: int) -> Indexes:
         del labels[0]
     if len(labels) != events:
         raise TocsinError(f"{path} has {len(labels)} labels, but the logs have {events} events; give one a line")
-    return np.array(list(map(_meaning, labels)), np.intp)
+    return labels

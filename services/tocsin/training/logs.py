@@ -1,7 +1,8 @@
 """Logs become examples through the readers and the features that run in service."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -19,12 +20,16 @@ from tocsin.training import kdd_data, labels
 from tocsin.training.examples import Examples, Indexes
 from tocsin.training.results import Track, untracked
 
+MAX_REJECTED = 0.1
+
 
 @dataclass(frozen=True)
 class Log:
     group: str
     batch: Batch
     labels: Indexes | None
+    account: str = ""
+    """For the user: what was read, and how its labels were understood."""
 
     @property
     def model(self) -> Model:
@@ -43,41 +48,40 @@ class Log:
         return feature_matrix(rows, self.model.trainable)
 
 
-def read_log(file: LogFile, settings: Settings) -> Batch:
+def read_log(path: Path, column: str | None, settings: Settings) -> Log:
+    """KDD records carry their own labels."""
+    file = LogFile(path, settings.input.max_record_bytes)
     parts = list(read_files([file], settings.input))
-    faults = (f"line {line}: {skip.cause}" for part in parts for line, skip in part.skips if skip.rejected)
-    if file.damage or not any(len(part.batch.events) for part in parts):
-        raise TocsinError(file.damage or f"{file.name} holds no events: {next(faults, 'it has no flow records')}")
-    return Batch(join_rows([part.batch.events for part in parts], parts[0].batch.events.dtype), {0: Source(file.name)})
+    faults = [f"line {line}: {skip.cause}" for part in parts for line, skip in part.skips if skip.rejected]
+    accepted = sum(len(part.batch.events) for part in parts)
+    account = f"{file.name}: {accepted:,} events, {len(faults):,} rejected" + "".join(f" ({one})" for one in faults[:1])
+    if file.damage or not accepted or len(faults) > MAX_REJECTED * (accepted + len(faults)):
+        raise TocsinError(file.damage or f"too little can be read to learn from. {account}")
+    events, found = join_rows([part.batch.events for part in parts], parts[0].batch.events.dtype), None
+    if events.dtype == kdd.KDD:
+        found = kdd_data.labelled(events, file.name).labels if events["label"].any() else None
+    elif column:
+        found, meanings = labels.interpret(labels.from_column(parts, column))
+        account += f"; {meanings}"
+    return Log(file.name, Batch(events, {0: Source(file.name)}), found, account)
 
 
 def load_logs(
-    paths: Sequence[Path],
-    column: str | None,
-    label_file: Path | None,
-    settings: Settings,
-    track: Track = untracked,
+    paths: Sequence[Path], column: str | None, label_file: Path | None, settings: Settings, track: Track = untracked
 ) -> list[Log]:
-    """Each file is a group. KDD records carry their own labels."""
+    """Each file is a group."""
     if column and label_file:
         raise TocsinError("give --label-column or --labels, not both")
-    if column and Path("-") in paths:
-        raise TocsinError("labels cannot be taken from a column of standard input; name the file")
-    logs = []
-    for path in track(paths, "Reading logs"):
-        batch = read_log(file := LogFile(path, settings.input.max_record_bytes), settings)
-        found = None
-        if batch.events.dtype == kdd.KDD:
-            found = kdd_data.labelled(batch.events, file.name).labels if batch.events["label"].any() else None
-        elif column:
-            found = labels.from_column(file, column, batch.events["offset"].tolist())
-        logs.append(Log(file.name, batch, found))
+    logs = [read_log(path, column, settings) for path in track(paths, "Reading logs")]
     if len({log.model.name for log in logs}) > 1:
         raise TocsinError("some of the files hold flows and some hold KDD records; train on one kind at a time")
+    if label_file and logs[0].model.name == kdd.NAME:
+        raise TocsinError("KDD records carry their label in column 42; leave out --labels")
     if label_file:
-        sizes = np.cumsum([len(log.batch.events) for log in logs])
-        parts = np.split(labels.from_file(label_file, sizes[-1]), sizes[:-1])
-        return [Log(log.group, log.batch, part) for log, part in zip(logs, parts, strict=True)]
+        values = iter(labels.from_file(label_file, sum(len(log.batch.events) for log in logs)))
+        for number, log in enumerate(logs):
+            found, meanings = labels.interpret(list(islice(values, len(log.batch.events))))
+            logs[number] = replace(log, labels=found, account=f"{log.account}; {meanings}")
     return logs
 
 

@@ -11,6 +11,7 @@ from tocsin.errors import TocsinError
 from tocsin.training import assessment, holdout
 from tocsin.training.bundling import require_vacant, write_bundle
 from tocsin.training.candidates import CANDIDATES
+from tocsin.training.comparison import CHANCE, separation
 from tocsin.training.documents import as_html, as_markdown
 from tocsin.training.examples import Examples
 from tocsin.training.export import Mismatch
@@ -60,6 +61,8 @@ def _summary(examples: Examples, trial: Trial, threshold: float, least: float) -
         f"(rebalancing: {recipe.balance}; imputation: {recipe.imputation}; seed: {recipe.seed}).",
         f"{validation} The method and the thresholds were chosen on those same scores, which flatters them.",
     ]
+    if separation(trial.held.labels > 0, attack_scores(trial.probabilities)) < CHANCE:
+        summary.append("WARNING: on rows that it had not seen, it is little better than chance. Check the labels.")
     if len(examples.model.classes) == 2:
         summary.append(
             f"The tables are for single events at the threshold of {threshold:.4f}. An entity that has "
@@ -99,8 +102,8 @@ def train(examples: Examples, plan: Plan, out: Path, track: Track = untracked) -
         ]
         report = as_html(replace(card, tables=tables, plots=assessment.curves(trial)))
         kept = np.sort(np.argsort(rng.exponential(size=len(trial.held)) / trial.held.weights())[: holdout.MAX_ROWS])
-        flagged = attack_scores(trial.probabilities[kept]) >= threshold
-        rows = holdout.Holdout(list(model.trainable), trial.held.matrix[kept], trial.held.labels[kept] > 0, flagged)
+        unseen = attack_scores(trial.probabilities[kept])
+        rows = holdout.Holdout(list(model.trainable), trial.held.matrix[kept], trial.held.labels[kept] > 0, unseen)
         files[holdout.FILE] = rows.dump()
     next(steps, None)
     return write_bundle(out, files, report, **manifest_of(trial, exported.graph, examples)), card

@@ -4,44 +4,55 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tocsin.config import Settings
+from tocsin.config import InputSettings, Settings
 from tocsin.engine.bundles import Bundle
 from tocsin.engine.models import MODELS
-from tocsin.events import Batch, Source
+from tocsin.errors import TocsinError
+from tocsin.events import STATES, Batch, Source
 from tocsin.formats.reader import Reader
 from tocsin.training import simulation
-from tocsin.training.comparison import Comparison, compare
+from tocsin.training.comparison import Comparison, Contender, Tolerance, compare
 from tocsin.training.holdout import Holdout
+from tocsin.training.labels import BENIGN, UNSCORED
 from tocsin.training.logs import Log, examples_of
 
-# Simulated traffic only shows that a model is broken, such as one trained on labels the wrong way round.
-SIMULATED_TOLERANCE = 1.0
+REAL = Tolerance(gain=0.05, separation=0.1)
+# Simulated traffic can only show that a model is broken, such as one trained on labels the wrong way round.
+SIMULATED = Tolerance(gain=1, separation=0.3)
 
 
 def _simulated_log() -> Log:
-    defaults, quiet = Settings.model_construct(), set(simulation.office_log(0, hosts=10, attacks=False))
-    lines = simulation.office_log(0, hosts=10)
-    batch = Batch(Reader(defaults.input).read(lines).events, {0: Source("simulation")})
-    return Log("simulation", batch, np.array([line not in quiet for line in lines], np.intp))
+    """The Internet's background scanning is neither planted nor benign, so it gets no label."""
+    quiet, lines = set(simulation.office_log(0, hosts=10, attacks=False)), simulation.office_log(0, hosts=10)
+    events = Reader(InputSettings()).read(lines).events
+    labels = np.array([line not in quiet for line in lines], np.intp)
+    labels[(labels == BENIGN) & (events["state"] == STATES.index("REJ"))] = UNSCORED
+    return Log("simulation", Batch(events, {0: Source("simulation")}), labels)
 
 
 def _rows_of(logs: Sequence[Log], settings: Settings) -> Holdout:
     examples = examples_of(logs, settings)
+    if not len(examples):
+        raise TocsinError("no event of the logs to compare on has a label")
     return Holdout(list(examples.model.trainable), examples.matrix, examples.labels > 0)
 
 
 def comparisons(active: Bundle, candidate: Bundle, logs: Sequence[Log], settings: Settings) -> list[Comparison]:
     """On the user's labelled logs, on the validation rows of either bundle, and on simulated traffic."""
-    found = []
-    if logs:
-        rows = _rows_of(logs, settings)
-        found.append(compare("your logs", rows.attacks, rows.flags(active), rows.flags(candidate)))
-    if (held := Holdout.of(candidate)) and held.flagged is not None:
-        found.append(compare("the candidate's validation rows", held.attacks, held.flags(active), held.flagged))
-    if (held := Holdout.of(active)) and held.flagged is not None:
-        found.append(compare("the active bundle's validation rows", held.attacks, held.flagged, held.flags(candidate)))
+
+    def on(data: str, rows: Holdout, tolerance: Tolerance, owner: Bundle | None = None) -> Comparison:
+        old, new = (
+            Contender(
+                rows.unseen if one is owner and rows.unseen is not None else rows.scores(one), one.manifest.threshold
+            )
+            for one in (active, candidate)
+        )
+        return compare(data, rows.attacks, old, new, tolerance)
+
+    found = [on("your logs", _rows_of(logs, settings), REAL)] if logs else []
+    for owner, whose in ((candidate, "candidate"), (active, "active bundle")):
+        if held := Holdout.of(owner):
+            found.append(on(f"the {whose}'s validation rows", held, REAL, owner))
     if (simulated := _simulated_log()).model is MODELS[candidate.manifest.name]:
-        rows = _rows_of([simulated], Settings.model_construct())
-        flags = rows.flags(active), rows.flags(candidate)
-        found.append(compare("simulated traffic", rows.attacks, *flags, tolerance=SIMULATED_TOLERANCE))
+        found.append(on("simulated traffic", _rows_of([simulated], Settings.model_construct()), SIMULATED))
     return found

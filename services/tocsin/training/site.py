@@ -70,12 +70,12 @@ def calibrate(logs: Sequence[Log], base: Bundle, settings: Settings, out: Path) 
         ],
     )
     kept = matrix[:: len(matrix) // holdout.MAX_ROWS + 1]
-    flagged = attack_scores(base.graph(kept)) >= threshold
+    unseen = attack_scores(base.graph(kept))
     inherited = "\n---\n\nThe card of the original follows.\n\n" + (base.folder / "CARD.md").read_text(encoding="utf-8")
     files = {
         "model.onnx": (base.folder / "model.onnx").read_bytes(),
         "CARD.md": (as_markdown(results) + inherited).encode(),
-        holdout.FILE: holdout.Holdout(manifest.features, kept, np.zeros(len(kept), bool), flagged).dump(),
+        holdout.FILE: holdout.Holdout(manifest.features, kept, np.zeros(len(kept), bool), unseen).dump(),
     }
     same = {name: getattr(manifest, name) for name in ("name", "method", "balance", "classes", "features")}
     described = describe(base.graph, manifest.features, matrix)

@@ -52,13 +52,16 @@ def is_link_local(address: Any) -> bool:
 
 
 @compiled
-def source_keys(flows: Rows, home: Rows) -> NDArray[np.uint64]:
+def source_low_half(address: Any, home: Rows) -> Any:
     """An outsider can pick any address of its IPv6 /64, so that is the entity. At home it is a whole LAN."""
+    return np.uint64(0) if address[0] and not is_inside(address, home) else address[1]
+
+
+@compiled
+def source_keys(flows: Rows, home: Rows) -> NDArray[np.uint64]:
     keys = np.empty((len(flows), 2), np.uint64)
     for event in range(len(flows)):
-        address = flows[event].src_ip
-        keys[event, 0] = address[0]
-        keys[event, 1] = np.uint64(0) if address[0] and not is_inside(address, home) else address[1]
+        keys[event, 0], keys[event, 1] = flows[event].src_ip[0], source_low_half(flows[event].src_ip, home)
     return keys
 
 

@@ -99,7 +99,7 @@ class NetworkDetector:
         self._facts, self._alarms = entities.parts
 
     def advance(self, time: float) -> list[Finding]:
-        self._entities.forget(unseen_since=time - self._idle_seconds)
+        self._entities.forget(time, self._idle_seconds)
         return []
 
     def changes(self) -> Changes:

@@ -29,7 +29,7 @@ from tocsin.events import Row, Rows
 from tocsin.methods.calibration import CALIBRATION, use_model, warm_up
 from tocsin.methods.compiled import compiled
 from tocsin.methods.hashing import short_hash
-from tocsin.methods.windows import SIGHTING, count_ones, distance, is_near, shift_in, sight, try_alarm
+from tocsin.methods.windows import SIGHTING, count_near, count_ones, distance, is_near, shift_in, sight, try_alarm
 
 VERSION = 1
 PORT_SCAN, FAILED_RETRIES, FLOW_MODEL, EXFILTRATION, ONE_WAY_SENSOR = 1, 2, 4, 8, 16
@@ -244,8 +244,8 @@ def _alarm(alarms: Row, flow: Row, tripped: int, run: int, inside: bool, limits:
     persistent = inside or run >= limits.outside_model_flows
     if tripped & FLOW_MODEL and persistent and try_alarm(alarms.flow_model, 1, at, cooldown):
         fired |= FLOW_MODEL
-    if tripped & EXFILTRATION and try_alarm(alarms.exfiltration, _target_key(flow), at, cooldown):
-        fired |= EXFILTRATION
+    if tripped & EXFILTRATION and not count_near(alarms.exfiltration, at, cooldown):
+        fired |= EXFILTRATION * try_alarm(alarms.exfiltration, _target_key(flow), at, cooldown)
     if tripped & ONE_WAY_SENSOR and inside and try_alarm(alarms.one_way_sensor, 1, at, limits.long_cooldown):
         fired |= ONE_WAY_SENSOR
     return fired

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tocsin.detectors.network.addresses import is_group, is_inside
+from tocsin.detectors.network.addresses import is_group, is_inside, source_low_half
 from tocsin.detectors.network.check_ins import CLIENT, is_check_in, observe_check_in
 from tocsin.detectors.network.evidence import TRAIL, copy_trail, extend_trail
 from tocsin.detectors.network.outcomes import TCP, UDP, is_failed, is_unanswered, port_of
@@ -84,14 +84,14 @@ class Limits(NamedTuple):
 
 
 @compiled
-def _source_key(flow: Row) -> int:
-    return short_hash(flow.src_ip[0], np.uint64(0) if flow.src_ip[0] else flow.src_ip[1])
+def _source_key(flow: Row, home: Rows) -> int:
+    return short_hash(flow.src_ip[0], source_low_half(flow.src_ip, home))
 
 
 @compiled
-def _observe_probes(facts: Row, flow: Row, window: int, features: Row) -> None:
+def _observe_probes(facts: Row, flow: Row, window: int, home: Rows, features: Row) -> None:
     at = int(flow.time)
-    sight(facts.failed_sources, _source_key(flow), at)
+    sight(facts.failed_sources, _source_key(flow, home), at)
     sight(facts.failed_ports, port_of(flow) + 1, at)
     features.failed_sources = count_near(facts.failed_sources, at, window)
     features.failed_ports = count_near(facts.failed_ports, at, window)
@@ -146,7 +146,7 @@ def observe(
             table[slots[event]] = table[-1]
         flow, facts = flows[event], table[slots[event]]
         if is_failed(flow, False):
-            _observe_probes(facts, flow, limits.probe_window, matrix[event])
+            _observe_probes(facts, flow, limits.probe_window, home, matrix[event])
         if _expects_answer(flow, one_way):
             _observe_traffic(facts, flow, limits.flood_window, matrix[event])
         if is_check_in(flow) and is_inside(flow.src_ip, home):

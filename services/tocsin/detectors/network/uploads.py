@@ -13,6 +13,7 @@ HOUR = 3600
 PROBATION_HOURS = 12
 HALF_LIFE_HOURS = 14 * 24
 UPLOAD_RATIO = 4
+SIZEABLE_BYTES = 100_000
 ORIGINS = 4
 
 UPLOADS = np.dtype(
@@ -26,7 +27,8 @@ UPLOADS = np.dtype(
         ("pending", "<f4"),  # The heaviest hour on probation.
         ("pending_odd", "<f4"),
         ("pending_since", "<u4"),
-        ("destination", "<u4"),  # Of the latest sizeable upload.
+        ("destination", "<u4"),  # That most of this hour's bytes went to, if any did.
+        ("lead", "<f8"),  # Its bytes, less all others'.
         ("origins", "<u4", (ORIGINS,)),  # Of the latest large downloads, the newest first.
         ("fetched", "<f4", (ORIGINS,)),  # From each, and not yet set against an upload.
     ]
@@ -43,8 +45,9 @@ class UploadLimits(NamedTuple):
 
 @compiled
 def is_upload(flow: Row) -> bool:
-    # A log of one direction shows a server's replies as flows of their own, from its low port.
-    reply = flow.src_port < 1024 <= flow.dst_port
+    # A log of one direction shows a server's replies as flows of their own, from its lower port.
+    server_ports = 1024 if flow.dst_bytes >= 0 else 32768
+    reply = flow.src_port < min(server_ports, flow.dst_port) and flow.dst_port >= 1024
     return bool(flow.src_bytes >= 1000 and not flow.src_bytes < UPLOAD_RATIO * flow.dst_bytes and not reply)
 
 
@@ -68,7 +71,7 @@ def _begin_hour(uploads: Row, hour: int, learning: bool, limits: UploadLimits) -
         uploads.usual = max(uploads.usual, uploads.pending)
         uploads.usual_odd = max(uploads.usual_odd, uploads.pending_odd)
         uploads.pending, uploads.pending_odd = 0, 0
-    uploads.hour, uploads.bytes, uploads.odd_bytes = hour, 0, 0
+    uploads.hour, uploads.bytes, uploads.odd_bytes, uploads.lead = hour, 0, 0, 0
 
 
 @compiled
@@ -103,13 +106,15 @@ def _unreturned(uploads: Row, destination: int, size: float) -> float:
 
 @compiled
 def observe_upload(uploads: Row, flow: Row, destination: int, limits: UploadLimits, features: Row) -> None:
-    """Sets `uploaded`, `usual_upload` and `upload_limit` for a flow that is part of the hour's main upload."""
+    """Sets `uploaded`, `usual_upload` and `upload_limit` for a flow that is sizeable, or part of the main upload."""
     end = flow.time + (flow.duration if flow.duration > 0 else 0)  # Logs are written as flows end.
     hour, last_hour = int(min(end, 2**32 - 1)) // HOUR, int(np.int64(uploads.hour))
-    if not last_hour - 24 <= hour <= last_hour:
+    if hour < last_hour - 1 and flow.src_bytes < SIZEABLE_BYTES:
+        return  # Too small to give up the present hour's count for.
+    if not last_hour - 1 <= hour <= last_hour:
         _begin_hour(uploads, hour, last_hour * HOUR < uploads.first_seen + limits.learning_seconds, limits)
     size = _unreturned(uploads, destination, _hourly_bytes(flow))
-    odd = flow.protocol == TCP and port_of(flow) >= 1024 and len(flow.service) == 0
+    odd = flow.protocol == TCP and port_of(flow) >= 1024 and len(flow.service) == 0 and flow.dst_bytes >= 0
     uploads.bytes += size
     uploads.odd_bytes += size * odd
     learning = abs(end - uploads.first_seen) < limits.learning_seconds
@@ -118,7 +123,8 @@ def observe_upload(uploads: Row, flow: Row, destination: int, limits: UploadLimi
     odd_limit = max(limits.least_odd_bytes, limits.factor * uploads.usual_odd)
     if odd and total < limit:
         total, usual, limit = uploads.odd_bytes, uploads.usual_odd, odd_limit
-    if size >= total / 100:
-        uploads.destination = destination
-    if uploads.destination == destination:
+    uploads.lead += size if uploads.destination == destination else -size
+    if uploads.lead < 0:
+        uploads.destination, uploads.lead = destination, -uploads.lead
+    if uploads.destination == destination or size >= SIZEABLE_BYTES:
         features.uploaded, features.usual_upload, features.upload_limit = total, usual, limit
