@@ -57,7 +57,9 @@ def main() -> None:
         if "memory" in options.only:
             print("\nMemory")
             with closing(deploy()) as deployment:
-                figures |= memory.measure(deployment)
+                figures |= memory.of_corpus(flows, deployment)
+            with closing(deploy()) as deployment:
+                figures |= memory.of_a_million(deployment)
     print()
     print(json.dumps({"real_flows": bool(options.data)} | {name: round(value, 2) for name, value in figures.items()}))
 

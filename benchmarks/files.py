@@ -46,6 +46,7 @@ def measure(corpus: Corpus) -> dict[str, float]:
     print(f"a file of {SMALL} flows takes {small_seconds:.2f} s")
     return {
         "scan_ratio": as_json.net / floor.net,
+        "scan_ratio_with_start_up": as_json.gross / floor.gross,
         "tsv_ratio": as_tsv.net / as_json.net,
         "small_scan_seconds": small_seconds,
     }

@@ -157,7 +157,10 @@ def test_lowering_the_cap_shrinks_the_store(view):
     assert len(run.save().store) == len(run.detector) == CRAMPED
 
 
-def test_state_of_an_unknown_version_is_refused(view):
+def test_state_that_is_damaged_or_of_an_unknown_version_is_refused(view):
     state = next(iter(Run(view).feed(untidy_log(view)).save().store.values()))
     with pytest.raises(TocsinError, match="version 255"):
         view.detector(SETTINGS, ROOMY).restore([b"\xff" + state[1:]])
+    for damaged in (state[:-8], state[:-1], state[:8], state + bytes(8)):
+        with pytest.raises(TocsinError, match="damaged"):
+            view.detector(SETTINGS, ROOMY).restore([damaged])

@@ -34,7 +34,7 @@ def test_blocks_and_their_partitions_are_version_1():
 
 
 @pytest.mark.parametrize(
-    ("view", "expected"), [(SOURCE, "19477b1a1192114f"), (TARGET, "37d67321534cd25c")], ids=["source", "target"]
+    ("view", "expected"), [(SOURCE, "950ff840a41d9ca6"), (TARGET, "e393c906b3dc015c")], ids=["source", "target"]
 )
 def test_entity_states_are_version_1(view, expected):
     detector = view.detector(Settings(), 64)

@@ -35,7 +35,7 @@ from tocsin.errors import Unavailable
 log = logging.getLogger(__name__)
 
 # Every partition in a batch costs a model call and a commit, so batches gather for as long as latency allows.
-BATCH_BLOCKS = 256
+BATCH_BLOCKS = 64
 BATCH_SECONDS = 0.1
 
 

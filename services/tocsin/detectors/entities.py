@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 
 from tocsin.detectors.contract import Changes
 from tocsin.errors import TocsinError
-from tocsin.events import Row, Rows, join_rows
+from tocsin.events import Row, Rows
 from tocsin.methods.compiled import compiled
 from tocsin.methods.hashing import hash_pair
+from tocsin.methods.sparse import expand, squeeze
 
 WAYS = 16
 # An entity with this many events is established. One-off names can take only the remaining ways of a set.
@@ -146,7 +147,7 @@ def _each(matrix: NDArray[np.uint8]) -> list[bytes]:
 class Entities:
     """`parts` holds an array for each dtype, indexed by slot. Its last row stays blank, to clear others with.
 
-    Memory is taken from the system only as slots are first used.
+    The dtypes' sizes are multiples of 8. Memory is taken from the system only as slots are first used.
     """
 
     def __init__(self, capacity: int, version: int, *dtypes: np.dtype[Any]) -> None:
@@ -193,18 +194,20 @@ class Entities:
         removed = self._homeless + _each(_as_bytes(saved)[(saved["version"] != 0) & ~kept, _KEY_BYTES])
         self._homeless = []
         states = np.hstack([_as_bytes(rows.take(slots[live])) for rows in (self._index.heads, *self.parts)])
-        return Changes(removed, _each(states[:, _KEY_BYTES]), _each(states))
+        return Changes(removed, _each(states[:, _KEY_BYTES]), squeeze(states.view(np.uint64)))
 
     def restore(self, states: Sequence[bytes]) -> None:
         arrays = self._index.heads, *self.parts
         width = sum(rows.itemsize for rows in arrays)
-        for state in states:
-            if (version := int.from_bytes(state[:2], "little")) != self._index.version or len(state) != width:
-                raise TocsinError(
-                    f"stored state has version {version} and {len(state)} bytes, but this release reads "
-                    f"version {self._index.version}; run the release that wrote it, or a later one"
-                )
-        matrix = join_rows(states, np.dtype(np.uint8)).reshape(len(states), width)
+        if versions := {int.from_bytes(state[:2], "little") for state in states} - {self._index.version}:
+            raise TocsinError(
+                f"stored state has version {max(versions)}, but this release reads version {self._index.version}; "
+                "run the release that wrote it, or a later one"
+            )
+        try:
+            matrix = expand(states, width // 8).view(np.uint8)
+        except ValueError as error:
+            raise TocsinError(f"stored state is damaged ({error}); delete its keys to rebuild it from Kafka") from None
         heads = np.ascontiguousarray(matrix[:, : HEAD.itemsize]).view(HEAD).ravel()
         slots = self.locate(np.stack([heads["high"], heads["low"]], axis=1), heads["seen"]).slots
         # If the cap was lowered, some entities have displaced others, which must leave the store too.
