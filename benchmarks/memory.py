@@ -23,7 +23,7 @@ def _fill(deployment: Deployment, flows: Iterable[bytes]) -> tuple[Service, floa
     detector = deployment.start("network")
     deployment.wait_detected()
     client, entities = deployment.redis.client, detector.metric("tocsin_entities")
-    return detector, entities, sum(client.memory_usage(key, samples=0) for key in client.keys()) / entities
+    return detector, entities, sum(client.memory_usage(key, samples=0) for key in client.scan_iter()) / entities
 
 
 def of_corpus(corpus: Corpus, deployment: Deployment) -> dict[str, float]:

@@ -55,6 +55,12 @@ def test_lost_reply_to_a_commit_is_resolved_by_reading_redis(deployment):
     assert network.metric("tocsin_restarts_total") == 0
 
 
+def test_lost_commits_to_kafka_are_repeated(deployment):
+    deployment.publish(records()[:100])
+    deployment.start("router", victim(deployment, "losing offsets"))
+    deployment.wait_consumed("router", "raw")
+
+
 def test_workers_joining_and_leaving_hand_state_over(deployment):
     first = start_on_first_half(deployment)
     second = deployment.start("network")

@@ -81,6 +81,16 @@ if step == "losing a reply":
             raise worker.Unavailable("the reply was lost")
 
     StateStore.commit = commit_and_lose_the_reply
+elif step == "losing offsets":
+    send, lost = Member.commit, []
+
+    def lose_the_first(member, offsets):
+        if offsets and not lost:
+            lost.append(member._committed.update(offsets))
+        else:
+            send(member, offsets)
+
+    Member.commit = lose_the_first
 else:
     at(*STEPS[step])
 main()

@@ -163,7 +163,12 @@ class Deployment:
             committed = self.consumer(group).committed([TopicPartition(*partition) for partition in ends], 30)
             return all(max(one.offset, 0) >= ends[one.topic, one.partition] for one in committed)
 
-        wait_for(is_done, f"the {group} to catch up, see {self.folder}", seconds)
+        try:
+            wait_for(is_done, f"the {group} to catch up", seconds)
+        except TimeoutError as error:
+            for service in self.services:
+                error.add_note(f"{service.log_path}:\n{service.log_path.read_text()[-2000:]}")
+            raise
 
     def wait_detected(self):
         self.wait_consumed("router", "raw")

@@ -1,12 +1,23 @@
+import os
+import random
 import socket
 import subprocess
 import time
+from contextlib import suppress
+from itertools import cycle, islice
+
+# A port that the system picks could go to an outgoing connection before its server binds it. These lie below
+# those, in a range for each test process.
+_FIRST_PORT = 20_000 + 1000 * (int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % 12)
+_ports = cycle(random.sample(range(_FIRST_PORT, _FIRST_PORT + 1000), 1000))
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    for port in islice(_ports, 1000):
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return port
+    raise OSError(f"no port is free from {_FIRST_PORT} on")
 
 
 def wait_for(condition, what, seconds=90):

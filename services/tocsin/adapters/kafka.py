@@ -100,7 +100,7 @@ class Member:
         self._checked = time.monotonic()
         self._positions: dict[Partition, int] = {}
         self._just_assigned: set[Partition] = set()
-        self._ahead: dict[Partition, int] = {}
+        self._committed: dict[Partition, int] = {}
         session_ms = int(settings.session_timeout_seconds * 1000)
         self._consumer = confluent_kafka.Consumer(
             _options(settings, name)
@@ -115,21 +115,24 @@ class Member:
                 "enable.partition.eof": True,
                 "fetch.queue.backoff.ms": 5,
                 "fetch.wait.max.ms": 100,
+                # Records fetched far ahead have left the processor's cache by the time they are read.
+                "queued.max.messages.kbytes": 8192,
             }
         )
         self._consumer.subscribe(self._reads, on_assign=self._on_assign, on_revoke=self._on_revoke)
 
     def poll(self, count: int, seconds: float) -> Delivery:
         """Returns as soon as there are `count` messages, or else after `seconds`."""
-        self._check_topics()
+        if time.monotonic() - self._checked >= CHECK_SECONDS:
+            self._check_topics()
+            self.commit(self._committed)
+            self._checked = time.monotonic()
         self._just_assigned.clear()
-        self._ahead.clear()
         with _reaching():
             messages: list[Any] = self._consumer.consume(count, seconds)
-        # Work that was finished just before a crash would otherwise show as lag until more arrives.
-        self.commit({partition: at for partition, at in self._ahead.items() if partition in self._positions})
         ends: dict[Partition, int] = {}
-        if any(errors := list(map(Message.error, messages))):
+        if any(map(Message.error, messages)):
+            errors = list(map(Message.error, messages))
             for message, error in zip(messages, errors, strict=True):
                 if error and error.code() != KafkaError._PARTITION_EOF:
                     raise Unavailable(f"Kafka failed: {error.str()}")
@@ -200,7 +203,8 @@ class Member:
         self.seek(partition, self._positions[partition])
 
     def commit(self, offsets: Mapping[Partition, int]) -> None:
-        """Does not wait. A commit that is lost only means that records are read again, which is safe."""
+        """Does not wait. A commit can be lost, which is safe but shows as lag, so each is repeated later."""
+        self._committed |= offsets
         if offsets:
             with _reaching():
                 positions = [TopicPartition(*partition, offset) for partition, offset in offsets.items()]
@@ -213,15 +217,12 @@ class Member:
 
     def _check_topics(self) -> None:
         """The consumer alone would wait for ever on a dead broker, and take a new topic for the old one."""
-        if time.monotonic() - self._checked < CHECK_SECONDS:
-            return
         found = self._admin.find(list(self.topics))
         if changed := [name for name, topic in self.topics.items() if found.get(name) != topic]:
             raise Unavailable(f"the topic {changed[0]} was deleted, made again or given more partitions")
         for topic in self._reads:
             lags = [self.lag(partition) for partition in self._positions if partition.topic == topic]
             metrics.LAG.labels(topic).set(sum(filter(None, lags)))
-        self._checked = time.monotonic()
 
     def _on_assign(self, consumer: Any, assigned: list[TopicPartition]) -> None:
         for one in assigned:
@@ -231,7 +232,7 @@ class Member:
             extent = self.extent(partition)
             one.offset = self._positions[partition] = self._assign(partition, extent)
             if one.offset > (extent.committed or 0):
-                self._ahead[partition] = one.offset
+                self._committed[partition] = one.offset  # Work that was finished just before a crash.
             self._just_assigned.add(partition)
         consumer.incremental_assign(assigned)
         consumer.resume(assigned)  # A pause would otherwise outlive an earlier assignment.
@@ -241,7 +242,8 @@ class Member:
 
     def _on_revoke(self, consumer: Any, revoked: list[TopicPartition]) -> None:
         for one in revoked:
-            if self._positions.pop(partition := Partition(one.topic, one.partition), None) is not None:
+            self._committed.pop(partition := Partition(one.topic, one.partition), None)
+            if self._positions.pop(partition, None) is not None:
                 self._revoke(partition)
 
 
