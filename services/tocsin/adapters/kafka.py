@@ -115,8 +115,6 @@ class Member:
                 "enable.partition.eof": True,
                 "fetch.queue.backoff.ms": 5,
                 "fetch.wait.max.ms": 100,
-                # Records fetched far ahead have left the processor's cache by the time they are read.
-                "queued.max.messages.kbytes": 8192,
             }
         )
         self._consumer.subscribe(self._reads, on_assign=self._on_assign, on_revoke=self._on_revoke)

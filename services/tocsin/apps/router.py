@@ -13,7 +13,7 @@ from tocsin.engine import routing
 from tocsin.engine.blocks import Progress
 from tocsin.engine.merge import release
 
-BATCH_RECORDS = 6000
+BATCH_RECORDS = 8000
 BATCH_SECONDS = 0.025
 # Small batches are read fastest, but large blocks are sent and detected fastest. A backlog allows both.
 WAVE_EVENTS = 48_000

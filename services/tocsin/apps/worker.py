@@ -36,7 +36,7 @@ log = logging.getLogger(__name__)
 
 # Every partition in a batch costs a model call and a commit, so batches gather for as long as latency allows.
 BATCH_BLOCKS = 64
-BATCH_SECONDS = 0.08
+BATCH_SECONDS = 0.1
 
 
 @dataclass
