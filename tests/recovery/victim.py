@@ -1,6 +1,5 @@
 """Runs `tocsin`, and signals itself at one step of a commit protocol: `victim.py STEP SIGNAL run NAME`."""
 
-import os
 import signal
 import sys
 
@@ -18,7 +17,8 @@ router.BATCH_RECORDS, router.WAVE_EVENTS, worker.BATCH_BLOCKS = 2000, 0, 4
 
 
 def strike():
-    os.kill(os.getpid(), getattr(signal, signal_name))
+    # Sent to this thread. Sent to the process, a stop would let it run on until another thread took the signal.
+    signal.raise_signal(getattr(signal, signal_name))
 
 
 def at(owner, name, moment, nth=1, counts=lambda *arguments: True):
