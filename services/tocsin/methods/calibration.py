@@ -9,7 +9,6 @@ from tocsin.methods.compiled import compiled
 
 # Scores from 0.5 upward, in bands half a unit of log-odds wide.
 BANDS, BAND_WIDTH = 16, 0.5
-MAX_EVENTS = 255
 
 CALIBRATION = np.dtype([("model", "<u4"), ("events", "<u4"), ("threshold", "<f8"), ("bands", "u1", (BANDS,))])
 
