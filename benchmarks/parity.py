@@ -23,7 +23,7 @@ LEAST_AGREEMENT = 0.99
 
 def check(corpus: Corpus) -> None:
     settings, lines = Settings(), list(corpus.lines(FLOWS))
-    batch = Batch(Reader(settings.input).read(lines).events, {0: Source("corpus")})
+    batch = Batch(Reader(settings.input).read(lines).batches["network"].events, {0: Source("corpus")})
     source, target = (
         detect(view.detector(settings, 1 << 20), Library(settings.models).for_view(view), batch)
         for view in (SOURCE, TARGET)

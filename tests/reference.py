@@ -30,8 +30,9 @@ def _setting_rows(section, prefix):
 
 def _settings():
     for name, field in Settings.model_fields.items():
-        yield f"\n## `{name}`\n\n| Setting | Default | Meaning |\n|---|---|---|\n"
-        yield from _setting_rows(type(field.default), "")
+        if isinstance(field.default, BaseModel):
+            yield f"\n## `{name}`\n\n| Setting | Default | Meaning |\n|---|---|---|\n"
+            yield from _setting_rows(type(field.default), "")
 
 
 def _metrics():

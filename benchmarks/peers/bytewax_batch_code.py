@@ -41,7 +41,9 @@ class Detecting(op.StatefulBatchLogic):  # type: ignore[misc]
 
 
 def read(messages: list[Any]) -> list[Any]:
-    batch = Batch(reader.read([message.value for message in messages]).events, {0: Source(job.TOPIC)})
+    batch = Batch(
+        reader.read([message.value for message in messages]).batches["network"].events, {0: Source(job.TOPIC)}
+    )
     return [(name, (name, batch)) for name in views if messages]
 
 

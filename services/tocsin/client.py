@@ -15,10 +15,10 @@ from kafka.errors import KafkaError
 
 from tocsin.config import KafkaSettings, Settings
 from tocsin.errors import Unavailable
-from tocsin.events import Flow
+from tocsin.events import Event, Flow, Login
 from tocsin.formats.native import checked
 
-__all__ = ["Flow", "Producer", "Unavailable"]
+__all__ = ["Flow", "Login", "Producer", "Unavailable"]
 
 MAX_UNACKNOWLEDGED = 20_000
 
@@ -66,7 +66,7 @@ class Producer:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def send(self, event: Flow, *, key: str | None = None) -> None:
+    def send(self, event: Event, *, key: str | None = None) -> None:
         """Raises ValueError, and sends nothing, for an event that the router would reject."""
         self.send_record(msgspec.json.encode(checked(event)), key=key)
 

@@ -8,24 +8,32 @@ import msgspec
 import numpy as np
 import pytest
 
-from tests.traffic import batch_of, office
+from tests.traffic import batch_of, office, staff
 from tocsin.config import Settings
 from tocsin.detectors.catalogue import VIEWS
 from tocsin.engine.library import Library
 from tocsin.engine.pipeline import detect
 from tocsin.errors import TocsinError
-from tocsin.events import Batch
+from tocsin.methods.population import NOBODY
 
-LOGS = {"network": office}
-SETTINGS = Settings(state={"idle_seconds": 1800})
-ROOMY, CRAMPED = 1 << 16, 64
+LOGS = {"network": office, "logins": staff}
+SETTINGS = Settings(state={"idle_seconds": 1800}, logins={"idle_seconds": 86400})
+ROOMY, CRAMPED = 1 << 16, 32
+# Views that hold the whole site as one entity, and the most that an entity of each view may take in the store.
+WHOLE = {"logins-site"}
+STATE_BYTES = {"logins-user": 1600, "logins-site": 34_000}
 
 pytestmark = pytest.mark.parametrize("view", VIEWS, ids=lambda view: view.name)
 
 
+def tidy_log(view):
+    batch = batch_of(LOGS[view.stream]())
+    return batch[view.chosen(batch)]
+
+
 def untidy_log(view):
     """The stream's traffic, with some events late and a few dated years off."""
-    batch, pick = batch_of(LOGS[view.stream]()), np.random.default_rng(0)
+    batch, pick = tidy_log(view), np.random.default_rng(0)
     times = batch.events["time"]
     times -= pick.choice([0, 30, 900, 4e8, -4e8], len(times), p=[0.9, 0.07, 0.02, 0.005, 0.005])
     return batch
@@ -41,7 +49,7 @@ class Run:
         self.store, self.findings, self.flagged, self.features, self.evicted = {}, [], [], b"", 0
 
     def feed(self, batch, start=0, end=None):
-        result = detect(self.detector, self.bundle, Batch(batch.events[start:end], batch.sources))
+        result = detect(self.detector, self.bundle, batch[start:end])
         self.findings += msgspec.to_builtins(result.decision.findings)
         self.flagged += result.decision.flagged.tolist()
         self.features += result.observation.features.tobytes()
@@ -86,14 +94,14 @@ def test_nothing_depends_on_where_batches_are_cut(view, reloads, capacity, seed)
 
     whole = run([], reloads=False)
     assert whole.findings
-    assert (whole.evicted > 0) == (capacity == CRAMPED)
+    assert (whole.evicted > 0) == (capacity == CRAMPED and view.name not in WHOLE)
     assert run([*pick.sample(range(size), 40), *single_steps], reloads).outcome() == whole.outcome()
 
 
 def test_partitions_together_find_what_one_detector_finds(view):
     batch = untidy_log(view)
     homes = view.key_hashes(batch.events) % np.uint64(5)
-    parts = [Run(view).feed(Batch(batch.events[homes == home], batch.sources)).save() for home in range(5)]
+    parts = [Run(view).feed(batch[homes == home]).save() for home in np.unique(homes)]
     whole = Run(view).feed(batch).save()
     assert {one["id"]: one for part in parts for one in part.findings} == {one["id"]: one for one in whole.findings}
     assert {key: state for part in parts for key, state in part.store.items()} == whole.store
@@ -101,8 +109,10 @@ def test_partitions_together_find_what_one_detector_finds(view):
 
 def test_features_and_ids_do_not_depend_on_the_model(view):
     class Contrary:
-        def score(self, features):
-            scores = usual.bundle.score(features)
+        population = NOBODY
+
+        def score(self, observation):
+            scores = usual.bundle.score(observation)
             return type(scores)(**vars(scores) | {"values": 1 - scores.values, "model": "contrary"})
 
     batch = untidy_log(view)
@@ -116,7 +126,7 @@ def test_features_and_ids_do_not_depend_on_the_model(view):
 
 
 def test_every_finding_explains_itself(view):
-    batch = batch_of(LOGS[view.stream]())
+    batch, whole = tidy_log(view), batch_of(LOGS[view.stream]())
     findings = Run(view).feed(batch).findings
     assert len({finding["id"] for finding in findings}) == len(findings) > 0
     for finding in findings:
@@ -127,7 +137,7 @@ def test_every_finding_explains_itself(view):
         assert any(not one["usual"][0] <= one["observed"] <= one["usual"][1] for one in finding["reasons"])
         assert finding["evidence"][-1]["event"]["time"] == finding["time"]
         for evidence in finding["evidence"]:
-            cited = batch.events[evidence["origin"]["line"]]
+            cited = whole.events[evidence["origin"]["line"]]
             assert datetime.fromisoformat(evidence["event"]["time"]).timestamp() == pytest.approx(
                 cited["time"], abs=1e-5
             )
@@ -136,16 +146,16 @@ def test_every_finding_explains_itself(view):
 def test_entities_and_their_states_are_bounded(view):
     run = Run(view, CRAMPED).feed(untidy_log(view)).save()
     assert len(run.store) == len(run.detector) <= CRAMPED
-    assert max(map(len, run.store.values())) <= 1024
+    assert max(map(len, run.store.values())) <= STATE_BYTES.get(view.name, 1024)
 
 
 def test_idle_entities_leave_memory_and_the_store(view):
-    batch = batch_of(LOGS[view.stream]())
+    batch = tidy_log(view)
     run, end = Run(view).feed(batch).save(), batch.events["time"].max()
     before = len(run.store)
     run.detector.advance(end)
     after = len(run.save().store)
-    assert 0 < len(run.detector) == after < before
+    assert 0 < len(run.detector) == after < before + (view.name in WHOLE)
     run.detector.advance(end + 9e6)
     assert len(run.detector) == after, "a pause in the whole stream is no reason to forget"
 
@@ -154,7 +164,7 @@ def test_lowering_the_cap_shrinks_the_store(view):
     run = Run(view).feed(untidy_log(view)).save()
     run.capacity = CRAMPED
     run.reload(random.Random(0))
-    assert len(run.save().store) == len(run.detector) == CRAMPED
+    assert len(run.save().store) == len(run.detector) == (1 if view.name in WHOLE else CRAMPED)
 
 
 def test_state_that_is_damaged_or_of_an_unknown_version_is_refused(view):

@@ -23,9 +23,7 @@ def digest(parts):
 
 
 def routed():
-    return [
-        one for wave in routing.waves(batch_of(RECORDS).events, {SOURCE: 8, TARGET: 8}, SOURCES, T0) for one in wave
-    ]
+    return [one for wave in routing.waves(batch_of(RECORDS), {SOURCE: 8, TARGET: 8}, SOURCES, T0) for one in wave]
 
 
 def test_blocks_and_their_partitions_are_version_1():

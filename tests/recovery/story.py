@@ -4,8 +4,8 @@ import json
 from functools import cache
 from pathlib import Path
 
-from tests.traffic import office, read
-from tocsin.detectors.catalogue import VIEWS
+from tests.traffic import events_of, office, read
+from tocsin.detectors.network import VIEWS
 from tocsin.engine.blocks import source_id
 from tocsin.engine.library import Library
 from tocsin.engine.pipeline import detect
@@ -42,7 +42,7 @@ def victim(deployment, step, signal="SIGKILL"):
 
 def undisturbed(deployment):
     """The findings' ids, and each view's entities, from one batch in this process."""
-    events = read(records()).events
+    events = events_of(read(records()))
     events["source"] = source = source_id(deployment.create_topics()[deployment.topic("raw")].id, 0)
     batch, ids, entities = Batch(events, {source: Source("raw", 0)}), set(), {}
     for view in VIEWS:

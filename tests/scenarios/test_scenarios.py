@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tocsin.apps.embedded import Scanner
 from tocsin.config import Settings
+from tocsin.engine.scanner import Scanner
 from tocsin.formats.batches import read_files
 from tocsin.formats.files import LogFile
 
@@ -15,9 +15,9 @@ from tocsin.formats.files import LogFile
 def run(paths, settings):
     scanner, counts, findings = Scanner(settings), Counter(accepted=0, ignored=0, rejected=0), []
     for part in read_files([LogFile(path, settings.input.max_record_bytes) for path in paths], settings.input):
-        counts["accepted"] += len(part.batch.events)
+        counts["accepted"] += part.accepted
         counts.update("rejected" if skip.rejected else "ignored" for _, skip in part.skips)
-        findings += scanner.scan(part.batch).findings
+        findings += [finding for batch in part.batches.values() for finding in scanner.scan(batch).findings]
     return counts, findings
 
 
@@ -75,7 +75,7 @@ def test_real_captures_raise_their_attacks_and_no_more(data, capture, host, expe
         ("zeek-corelight/conn.json", 1, 0),
         ("zeek-kafka-tagged/metron_tagged.log", 3, 0),
         ("suricata-eve/beats_eve-small.log", 1, 0),
-        ("kafka-envelopes/constructed_fluentbit.ndjson", 2, 4),
+        ("kafka-envelopes/constructed_fluentbit.ndjson", 4, 2),
     ],
 )
 def test_other_projects_samples(data, sample, accepted, rejected):

@@ -5,10 +5,10 @@ import time
 import msgspec
 import pytest
 
-from tests.traffic import flow, parsed, read
+from tests.traffic import events_of, flow, parsed, read
 from tests.unit.test_formats import ENVELOPES, LOGS, ZEEK, row
 from tocsin.config import InputSettings
-from tocsin.events import to_flows
+from tocsin.events import to_native
 from tocsin.formats.reader import Reader
 
 
@@ -55,7 +55,7 @@ from tocsin.formats.reader import Reader
 )
 def test_bad_record_is_rejected_alone_with_its_reason(record, reason):
     reading = read([flow(1), record, flow(2)])
-    assert reading.events["offset"].tolist() == [0, 2]
+    assert events_of(reading)["offset"].tolist() == [0, 2]
     ((skip),) = reading.skips
     assert (skip.position, skip.rejected, skip.record) == (1, True, record)
     assert reason in str(skip.cause)
@@ -100,13 +100,13 @@ def test_time_without_a_zone_takes_the_configured_one():
 
 def test_future_event_is_clamped_and_counted():
     reading = Reader(InputSettings(), clock=lambda: 1000.0).read([flow(time=1200), flow(time="2099-01-01T00:00:00Z")])
-    assert (reading.events["time"].tolist(), reading.clamped) == ([1200, 1000], 1)
+    assert (events_of(reading)["time"].tolist(), reading.clamped) == ([1200, 1000], 1)
 
 
 @pytest.mark.parametrize("form", [b"[%b, 7, %b]", b"%b\nhello\r\n%b\n"], ids=["array", "lines"])
 def test_parts_of_one_record_are_counted_and_numbered(form):
     reading = read([flow(), form % (flow(1), flow(2)), flow()])
-    assert reading.events[["offset", "index"]].tolist() == [(0, 0), (1, 0), (1, 2), (2, 0)]
+    assert events_of(reading)[["offset", "index"]].tolist() == [(0, 0), (1, 0), (1, 2), (2, 0)]
     assert [(skip.position, skip.index) for skip in reading.skips] == [(1, 1)]
 
 
@@ -129,7 +129,13 @@ def test_fast_decoder_agrees_with_the_careful_way_on_damaged_records(log, envelo
     def outcome(*records):
         reading = Reader(InputSettings(), clock=lambda: now).read([*header, *records])
         last = len(header) + len(records) - 1
-        events = msgspec.to_builtins(to_flows(reading.events[reading.events["offset"] == last]))
+        events = msgspec.to_builtins(
+            [
+                to_native(one[one.events["offset"] == last])
+                for one in reading.batches.values()
+                if last in one.events["offset"]
+            ]
+        )
         skips = [skip.rejected for skip in reading.skips if skip.position == last]
         assert events or skips
         return events, skips

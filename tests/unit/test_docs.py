@@ -6,7 +6,8 @@ import yaml
 
 from tests.reference import DOCS, pages
 from tocsin.cli import app
-from tocsin.config import NetworkSettings, Rule, Settings
+from tocsin.config import Settings
+from tocsin.config.base import Rule
 
 PAGES = [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))]
 
@@ -17,8 +18,11 @@ def test_generated_tables_are_current():
 
 
 def test_every_rule_and_command_is_described():
-    rules = {name for name, field in NetworkSettings.model_fields.items() if isinstance(field.default, Rule)}
-    assert set(re.findall(r"^\| `(\w+)` \|", (DOCS / "rules.md").read_text(), re.MULTILINE)) == rules
+    rules = {
+        name for section in (Settings().network, Settings().logins) for name, rule in section if isinstance(rule, Rule)
+    }
+    text = (DOCS / "rules.md").read_text() + (DOCS / "logins.md").read_text()
+    assert set(re.findall(r"^\| `(\w+)` \|", text, re.MULTILINE)) == rules
     described = re.findall(r"^\| `tocsin (\w+)", (DOCS / "commands.md").read_text(), re.MULTILINE)
     assert set(described) == set(typer.main.get_command(app).commands)
 

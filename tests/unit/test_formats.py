@@ -230,19 +230,19 @@ DNS = {key: ZEEK[key] for key in list(ZEEK)[:7]} | {"query": "example.org"}
         ["\t".join(["#fields", *DNS]), row(DNS)],
         [json.dumps(EVE | {"event_type": "alert"})],
         ["2 123456789012 eni-0abc - - - - - - - 1760000000 1760000060 - NODATA"],
-        ['{"type": "login", "time": 1, "user": "ann", "outcome": "success"}'],
+        ['{"type": "click", "time": 1, "user": "ann", "outcome": "success"}'],
         ["", " \t", "#close\t2025-10-09"],
     ],
 )
 def test_records_of_other_kinds_are_ignored(others):
     for flow in (json.dumps(ZEEK), json.dumps(EVE), AWS_ROW):
         reading = read([flow, *others, flow])
-        assert len(reading.events) == 2
+        assert reading.accepted == 2
         assert [skip.rejected for skip in reading.skips] == [False] * len(others)
 
 
 def test_chosen_format_rejects_the_others():
     reading = read([json.dumps(EVE), json.dumps(ZEEK)], format="zeek")
-    assert (len(reading.events), reading.skips[0].rejected) == (1, True)
+    assert (reading.accepted, reading.skips[0].rejected) == (1, True)
     with pytest.raises(TocsinError, match="choose from zeek, suricata"):
         read([], format="netflow")

@@ -11,7 +11,7 @@ from alembic.migration import MigrationContext
 from tocsin.adapters.sql import connect
 from tocsin.config import Settings
 from tocsin.errors import TocsinError
-from tocsin.events import to_datetime
+from tocsin.events.rows import to_datetime
 from tocsin.findings import Finding, Severity
 from tocsin.incidents import schema
 from tocsin.incidents.grouping import MAX_NAMES, OpenIncidents

@@ -200,7 +200,7 @@ def flagged_by_scores(values, model="one", detector=None):
         batch_of([flow()] * len(values)),
     )
     scores = Scores(np.array(values, np.float32), model, 0.9, 0.6, lambda rows: [[]] * len(rows))
-    return detector.decide(batch, detector.observe(batch.events), scores).flagged.tolist(), detector
+    return detector.decide(batch, detector.observe(batch), scores).flagged.tolist(), detector
 
 
 @pytest.mark.parametrize(

@@ -10,19 +10,19 @@ from tocsin.engine.blocks import Progress
 from tocsin.engine.checkpoints import GONE_SECONDS, Checkpoint
 from tocsin.engine.merge import Queue, release
 from tocsin.engine.shard import Shard
-from tocsin.events import FLOW
+from tocsin.events import FLOW, Batch
 
 
 def queue_of(times, published=None):
     events, queue = np.zeros(len(times), FLOW), Queue()
     events["time"], events["offset"] = times, range(len(times))
-    queue.append(events, np.array(published or [0] * len(times), float))
+    queue.append(Batch(events), np.array(published or [0] * len(times), float))
     return queue
 
 
 def test_release_stops_where_an_awaited_queue_runs_out():
     ahead, behind = queue_of(range(0, 200, 10)), queue_of([5, 15, 25, 35, 45, 45, 45])
-    assert sorted(release([ahead, behind], [True, True])["time"]) == [
+    assert sorted(release([ahead, behind], [True, True]).events["time"]) == [
         0,
         5,
         10,
@@ -36,9 +36,9 @@ def test_release_stops_where_an_awaited_queue_runs_out():
         45,
         45,
     ]
-    assert (ahead.first_offset, behind.first_offset, behind.progress) == (5, None, 45)
-    assert len(release([ahead, behind], [True, True])) == 0
-    assert release([ahead, behind], [True, False])["offset"].tolist() == list(range(5, 20))
+    assert (ahead.first_offset, len(behind), behind.progress) == (5, 0, 45)
+    assert release([ahead, behind], [True, True]) is None
+    assert release([ahead, behind], [True, False]).events["offset"].tolist() == list(range(5, 20))
 
 
 def test_lone_outlier_neither_blocks_its_queue_nor_moves_its_progress():
@@ -50,7 +50,7 @@ def test_lone_outlier_neither_blocks_its_queue_nor_moves_its_progress():
 def test_older_log_after_a_newer_one_is_interleaved_too():
     times = [1e9 + n for n in range(30)] + list(range(0, 60000, 200))
     queues = [queue_of(times[start::3], list(range(start, len(times), 3))) for start in range(3)]
-    released = release(queues, [False] * 3)["time"]
+    released = release(queues, [False] * 3).events["time"]
     assert np.abs(released - times).max() <= 1400
 
 
@@ -65,7 +65,7 @@ def shard(idle_seconds=100):
 
 def blocks_of(events, source=0, now=0):
     events["source"] = source
-    waves = routing.waves(events, {SOURCE: 1}, [Progress(source, "raw", source, T0)], now)
+    waves = routing.waves(Batch(events), {SOURCE: 1}, [Progress(source, "raw", source, T0)], now)
     return [blocks.decode(routed.record, SOURCE, 1) for (routed,) in waves]
 
 

@@ -184,7 +184,7 @@ def test_logs_without_labels_calibrate_the_thresholds(tmp_path):
     ]
     logs = load_logs([write_log(tmp_path / "log", odd)], None, None, Settings())
     bundle, _ = calibrate(logs, base, Settings(), tmp_path / "out")
-    scores = 1 - base.graph(logs[0].features(Settings()))[:, 0]
+    scores = 1 - base.graph(logs[0].features(Settings())[0])[:, 0]
     assert (scores >= base.manifest.least_threshold).mean() > 0.9
     assert (scores >= bundle.manifest.least_threshold).mean() <= 0.01
     assert bundle.manifest.checksums["model.onnx"] == base.manifest.checksums["model.onnx"]

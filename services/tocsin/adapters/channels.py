@@ -3,6 +3,7 @@
 import asyncio
 import time
 from email.utils import parsedate_to_datetime
+from typing import Protocol
 
 import aiohttp
 
@@ -17,6 +18,15 @@ class DeliveryFailed(Exception):
         self.retry_after = retry_after
 
 
+class Channel(Protocol):
+    name: str
+    longest_seconds: float
+    """That `send` can take."""
+
+    def send(self, notification: Notification) -> None:
+        """Blocks until the receiver has taken it, or raises `DeliveryFailed`."""
+
+
 def _retry_after(header: str) -> float:
     try:
         return int(header) if header.isdecimal() else parsedate_to_datetime(header).timestamp() - time.time()
@@ -29,10 +39,10 @@ class Webhook:
 
     def __init__(self, settings: WebhookSettings) -> None:
         self._url = str(settings.url.get_secret_value()) if settings.url else ""
+        self.longest_seconds = settings.timeout_seconds
         self._timeout = aiohttp.ClientTimeout(total=settings.timeout_seconds)
 
     def send(self, notification: Notification) -> None:
-        """Blocks until the receiver has answered with 2xx, or raises `DeliveryFailed`."""
         try:
             asyncio.run(self._post(notification))
         except (aiohttp.ClientError, TimeoutError) as error:

@@ -36,4 +36,4 @@ SHADOW = Counter(
 STORED = Counter("tocsin_stored_findings", "Findings read by the notifier, as new or duplicate", ["outcome"])
 INCIDENTS = Counter("tocsin_incidents", "Incidents that opened at, or rose to, a severity", ["severity"])
 DELIVERIES = Counter("tocsin_deliveries", "Attempts to notify, as delivered or failed", ["channel", "outcome"])
-OUTBOX = Gauge("tocsin_outbox_pending", "Notifications not yet delivered")
+OUTBOX = Gauge("tocsin_outbox_pending", "Notifications not yet delivered", ["channel"])

@@ -1,7 +1,7 @@
 """State in Redis. Only plain commands and one script are used, so Redis 7.0 and Valkey both serve."""
 
 import secrets
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
@@ -15,6 +15,9 @@ from tocsin.config import Settings
 from tocsin.detectors.contract import Changes
 from tocsin.engine.blocks import require_partitions
 from tocsin.errors import TocsinError, Unavailable
+from tocsin.findings import Finding
+
+MAX_INTRUDERS = 100_000
 
 # Redis keeps whatever a failing script has already written, so everything that can fail comes first. The
 # first line makes Redis refuse the whole script when it is out of memory or read-only.
@@ -60,6 +63,7 @@ class Stored:
 class StateStore:
     def __init__(self, settings: Settings) -> None:
         self._prefix = settings.kafka.prefix
+        self._intruders = f"{self._prefix}:intruders:v1"
         try:
             self._redis: Any = redis.Redis.from_url(
                 settings.redis.url.get_secret_value(),
@@ -117,6 +121,21 @@ class StateStore:
         with self._reaching():
             if not self._commit([lease.head, lease.entities], [*position, *changes.removed, *entities]):
                 raise Unavailable(f"{lease.head} holds another token or offset than this worker expected")
+
+    def list_intruders(self, findings: Sequence[Finding]) -> None:
+        """Safe to repeat. Beyond the cap, those that were reported longest ago leave the list."""
+        if not findings:
+            return
+        latest = {one.entities["ip"]: one.time.timestamp() for one in sorted(findings, key=lambda one: one.time)}
+        with self._reaching():
+            self._redis.zadd(self._intruders, latest, gt=True)
+            self._redis.zremrangebyrank(self._intruders, 0, -MAX_INTRUDERS - 1)
+
+    def intruders(self, start: int, count: int) -> list[tuple[str, float]]:
+        """Addresses with the event time of their latest finding, the latest first."""
+        with self._reaching():
+            listed = self._redis.zrevrange(self._intruders, start, start + count - 1, withscores=True)
+        return [(address.decode(), time) for address, time in listed]
 
     def headers(self, topic_id: str) -> dict[bytes, bytes]:
         with self._reaching():

@@ -5,7 +5,8 @@ import time
 from contextlib import ExitStack
 
 from tocsin.adapters import metrics
-from tocsin.adapters.channels import DeliveryFailed, Webhook
+from tocsin.adapters.channels import Channel, DeliveryFailed, Webhook
+from tocsin.adapters.mail import Email
 from tocsin.adapters.sql import connect
 from tocsin.config import Settings
 from tocsin.incidents.outbox import Notification, Outbox
@@ -19,19 +20,20 @@ MAX_RETRY_AFTER_SECONDS = 3600
 class Courier:
     is_ready = True
 
-    def __init__(self, settings: Settings, stack: ExitStack) -> None:
+    def __init__(self, channel: str, settings: Settings, stack: ExitStack) -> None:
         engine = connect(settings.incidents)
         stack.callback(engine.dispose)
-        self._channel = Webhook(settings.webhook)
-        self._outbox = Outbox(engine, self._channel.name)
-        self._lease_seconds = settings.webhook.timeout_seconds + 1
+        self._channel: Channel = Email(settings.email) if channel == Email.name else Webhook(settings.webhook)
+        self._outbox = Outbox(engine, channel)
         self._paused_until = 0.0
         for outcome in ("delivered", "failed"):
             metrics.DELIVERIES.labels(self._channel.name, outcome)
 
     def poll(self) -> Notification | None:
-        metrics.OUTBOX.set(self._outbox.pending())
-        notification = self._outbox.take(self._lease_seconds) if time.monotonic() >= self._paused_until else None
+        metrics.OUTBOX.labels(self._channel.name).set(self._outbox.pending())
+        notification = (
+            self._outbox.take(self._channel.longest_seconds + 1) if time.monotonic() >= self._paused_until else None
+        )
         if notification is None:
             time.sleep(IDLE_SECONDS)
         return notification

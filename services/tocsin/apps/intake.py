@@ -40,20 +40,33 @@ class Inlet:
     read_to: int
     committed: int
     heard: float = field(default_factory=time.monotonic)
-    queue: Queue = field(default_factory=Queue)
+    queues: dict[str, Queue] = field(default_factory=dict)
+    """For each stream that it has yielded."""
     unread: list[Any] = field(default_factory=list)
     wants_header: bool = False
     paused: bool = False
-    starved_since: float | None = None
+    silent: Queue = field(default_factory=Queue)
+    """Stands in for them until there is one."""
+
+    @property
+    def held(self) -> int:
+        return sum(map(len, self.queues.values()))
 
     @property
     def routed_to(self) -> int:
-        """Everything before this offset has left the queue."""
-        return self.read_to if self.queue.first_offset is None else self.queue.first_offset
+        """Everything before this offset has left the queues."""
+        return min((queue.first_offset for queue in self.queues.values() if queue), default=self.read_to)
+
+    def queue(self, stream: str) -> Queue | None:
+        """None if it seems to carry only other streams."""
+        return self.queues.get(stream) if self.queues else self.silent
 
     def progress(self, *, caught_up: bool) -> Progress:
-        idle = caught_up and (self.queue.progress is None or time.monotonic() - self.heard > QUIET_SECONDS)
-        return Progress(self.id, *self.partition, time.time() if idle else self.queue.progress or 0.0)
+        if caught_up and (not self.queues or time.monotonic() - self.heard > QUIET_SECONDS):
+            return Progress(self.id, *self.partition, time.time())
+        newest = max((queue.progress or 0.0 for queue in self.queues.values()), default=0.0)
+        reached = min((queue.progress or 0.0 for queue in self.queues.values() if queue), default=newest)
+        return Progress(self.id, *self.partition, reached)
 
 
 class Intake:
@@ -121,21 +134,20 @@ class Intake:
         return reading
 
     def _enqueue(self, inlet: Inlet, reading: Reading) -> None:
-        messages, events = inlet.unread, reading.events
+        messages = inlet.unread
         first, last = messages[0].offset(), messages[-1].offset()
-        positions = events["offset"].copy()
-        if last - first + 1 == len(messages):
-            events["offset"] += first
-        else:
-            events["offset"] = np.fromiter(map(Message.offset, messages), np.int64)[positions]
-        events["source"] = inlet.id
+        has_gaps = last - first + 1 != len(messages)
+        offsets = np.fromiter(map(Message.offset, messages), np.int64) if has_gaps else np.arange(first, last + 1)
         published = np.array([message.timestamp()[1] for message in messages[::PUBLISH_TIME_STRIDE]], np.float64)
-        inlet.queue.append(events, published[positions // PUBLISH_TIME_STRIDE])
+        for stream, batch in reading.batches.items():
+            positions = batch.events["offset"].copy()
+            batch.events["source"], batch.events["offset"] = inlet.id, offsets[positions]
+            inlet.queues.setdefault(stream, Queue()).append(batch, published[positions // PUBLISH_TIME_STRIDE])
         inlet.read_to, inlet.unread, inlet.heard = last + 1, [], time.monotonic()
         rejected = sum(skip.rejected for skip in reading.skips)
-        self._counts.update(accepted=len(events), ignored=len(reading.skips) - rejected, rejected=rejected)
+        self._counts.update(accepted=reading.accepted, ignored=len(reading.skips) - rejected, rejected=rejected)
         metrics.CLAMPED.labels(self._topic.name).inc(reading.clamped)
-        if len(events):
+        if reading.accepted:
             self._last_event = inlet.heard
 
     def _dead_letter(self, inlet: Inlet, skip: Skip) -> Outgoing:

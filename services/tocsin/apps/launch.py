@@ -6,7 +6,8 @@ from tocsin.adapters.logs import configure_logging
 from tocsin.apps.host import Opener, host
 from tocsin.config import Settings
 
-PORTS = {"all": 9470, "router": 9471, "network": 9472, "notifier": 9473}
+PORTS = {"all": 9470, "router": 9471, "network": 9472, "notifier": 9473, "logins": 9474}
+STREAMS = ("network", "logins")
 
 
 def _openers(name: str, settings: Settings) -> dict[str, Opener]:
@@ -16,17 +17,16 @@ def _openers(name: str, settings: Settings) -> dict[str, Opener]:
         from tocsin.apps.router import Router
 
         openers["router"] = partial(Router, settings)
-    if name in ("network", "all"):
+    if name in (*STREAMS, "all"):
         from tocsin.apps.worker import Worker
 
-        openers["network"] = partial(Worker, "network", settings)
+        openers |= {stream: partial(Worker, stream, settings) for stream in STREAMS if name in (stream, "all")}
     if name in ("notifier", "all"):
         from tocsin.apps.courier import Courier
         from tocsin.apps.notifier import Notifier
 
         openers["notifier"] = partial(Notifier, settings)
-        if settings.webhook.url:
-            openers["webhook"] = partial(Courier, settings)
+        openers |= {channel: partial(Courier, channel, settings) for channel in settings.channels}
     return openers
 
 

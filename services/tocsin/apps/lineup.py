@@ -52,18 +52,19 @@ class Lineup:
             return
         self._count("active", result.scores)
         if self.shadow:
-            shadow = self.shadow.score(result.observation.features)
+            shadow = self.shadow.score(result.observation)
             self._count("shadow", shadow)
             reached = (result.scores.values >= result.scores.threshold) + 2 * (shadow.values >= shadow.threshold)
             for name, count in zip(
                 ("neither", "active", "shadow", "both"),
-                np.bincount(reached, minlength=4).tolist(),
+                np.bincount(reached[~np.isnan(shadow.values)], minlength=4).tolist(),
                 strict=True,
             ):
                 metrics.SHADOW.labels(self._name, name).inc(count)
 
     def _count(self, role: str, scores: Scores) -> None:
-        for band, count in enumerate(np.bincount(np.minimum(scores.values * 10, 9).astype(np.intp)).tolist()):
+        values = scores.values[~np.isnan(scores.values)]
+        for band, count in enumerate(np.bincount(np.minimum(values * 10, 9).astype(np.intp)).tolist()):
             if count:
                 metrics.SCORES.labels(self._name, role, f"0.{band}").inc(count)
 

@@ -11,7 +11,7 @@ from tocsin.config import Settings
 from tocsin.detectors.catalogue import VIEWS
 from tocsin.engine import routing
 from tocsin.engine.blocks import Progress
-from tocsin.engine.merge import release
+from tocsin.engine.merge import Queue, release
 
 BATCH_RECORDS = 8000
 BATCH_SECONDS = 0.025
@@ -55,16 +55,10 @@ class Router:
         if letters := [letter for intake in self._intakes.values() for letter in intake.read()]:
             self._writer.write(letters)
         # 2. Send the events that are due, a wave at a time, so that no block can land after one that failed.
-        held, is_draining = (
-            sum(len(inlet.queue) for inlet in inlets),
-            any(self._member.lag(inlet.partition) for inlet in inlets),
-        )
-        if held and not (delivery and is_draining and held < WAVE_EVENTS):
-            holding = [inlet for inlet in inlets if inlet.queue]
-            events = release([inlet.queue for inlet in inlets], [self._is_awaited(inlet) for inlet in inlets])
-            sources = [inlet.progress(caught_up=False) for inlet in holding]
-            for wave in routing.waves(events, self._partitions, sources, time.time()):
-                self._send(wave)
+        held, is_draining = sum(inlet.held for inlet in inlets), any(self._member.lag(one.partition) for one in inlets)
+        if not (delivery and is_draining and held < WAVE_EVENTS):
+            for stream in {stream for inlet in inlets for stream, queue in inlet.queues.items() if queue}:
+                self._route(stream, inlets)
         # 3. Only now move the offsets.
         self._commit(inlets)
         for intake in self._intakes.values():
@@ -73,6 +67,14 @@ class Router:
         if inlets and time.monotonic() - self._ticked >= TICK_SECONDS:
             self._send(routing.ticks(self._partitions, list(map(self._progress, inlets)), time.time()))
             self._ticked = time.monotonic()
+
+    def _route(self, stream: str, inlets: list[Inlet]) -> None:
+        queues = [(inlet, queue) for inlet in inlets if (queue := inlet.queue(stream)) is not None]
+        holding = [inlet for inlet, queue in queues if queue]
+        if batch := release([queue for _, queue in queues], [self._is_awaited(*pair) for pair in queues]):
+            sources = [inlet.progress(caught_up=False) for inlet in holding]
+            for wave in routing.waves(batch, self._partitions, sources, time.time()):
+                self._send(wave)
 
     def _send(self, wave: list[routing.Routed]) -> None:
         self._writer.write(Outgoing(self._keyed[view], record, partition) for view, partition, record in wave)
@@ -83,21 +85,21 @@ class Router:
         for inlet in moved:
             inlet.committed = inlet.routed_to
 
-    def _is_awaited(self, inlet: Inlet) -> bool:
+    def _is_awaited(self, inlet: Inlet, queue: Queue) -> bool:
         """Whether it has more to give, which might precede what the other partitions hold."""
         behind = bool(inlet.unread) or inlet.paused or self._member.lag(inlet.partition) != 0
-        if inlet.queue or not behind:
-            inlet.starved_since = None
+        if queue or not behind:
+            queue.starved_since = None
             return behind
-        inlet.starved_since = inlet.starved_since or time.monotonic()
-        return time.monotonic() - inlet.starved_since < PATIENCE_SECONDS
+        queue.starved_since = queue.starved_since or time.monotonic()
+        return time.monotonic() - queue.starved_since < PATIENCE_SECONDS
 
     def _progress(self, inlet: Inlet) -> Progress:
-        return inlet.progress(caught_up=not (inlet.queue or inlet.unread) and self._member.lag(inlet.partition) == 0)
+        return inlet.progress(caught_up=not (inlet.held or inlet.unread) and self._member.lag(inlet.partition) == 0)
 
     def _pace(self, inlets: list[Inlet]) -> None:
         for inlet in inlets:
-            held, share = len(inlet.queue) + len(inlet.unread), HELD_EVENTS // len(inlets)
+            held, share = inlet.held + len(inlet.unread), HELD_EVENTS // len(inlets)
             if not inlet.paused and held > share:
                 self._member.pause(inlet.partition)
                 inlet.paused = True

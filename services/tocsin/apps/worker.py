@@ -101,6 +101,7 @@ class Worker:
         results = {partition: self._apply(partition, messages) for partition, messages in delivery.items()}
         # 3. Publish the findings, and wait until Kafka has them.
         self._publish([finding for applied in results.values() for finding in applied.findings])
+        self._store.list_intruders([finding for applied in results.values() for finding in applied.intruders])
         committed = {}
         for partition, applied in results.items():
             offset, owned = delivery[partition][-1].offset() + 1, self._owned[partition]
@@ -167,8 +168,10 @@ class Worker:
     def _apply(self, partition: Partition, messages: list[Any]) -> Applied:
         owned = self._owned[partition]
         muted = sum(message.offset() < owned.muted_until for message in messages)
-        owned.shard.apply(self._decode(partition, messages[:muted]))
-        return owned.shard.apply(self._decode(partition, messages[muted:]))
+        rebuilt = owned.shard.apply(self._decode(partition, messages[:muted]))
+        applied = owned.shard.apply(self._decode(partition, messages[muted:]))
+        applied.intruders += rebuilt.intruders
+        return applied
 
     def _decode(self, partition: Partition, messages: list[Any]) -> list[blocks.Block]:
         view, count = self._views[partition.topic], self._member.topics[partition.topic].partitions

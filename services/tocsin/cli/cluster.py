@@ -6,13 +6,14 @@ from typing import Annotated
 
 import typer
 
-from tocsin.cli.options import Config, Files, load_settings
+from tocsin.cli.options import Config, Files, Preset, load_settings
 from tocsin.errors import TocsinError
 
 
 class ServiceName(StrEnum):
     ROUTER = "router"
     NETWORK = "network"
+    LOGINS = "logins"
     NOTIFIER = "notifier"
     ALL = "all"
 
@@ -23,9 +24,11 @@ class Listing(StrEnum):
     INCIDENTS = "incidents"
 
 
-def run(name: Annotated[ServiceName, typer.Argument(help="The service.")], config: Config = None) -> None:
+def run(
+    name: Annotated[ServiceName, typer.Argument(help="The service.")], preset: Preset = None, config: Config = None
+) -> None:
     """Run a service, or all of them in one process, until SIGTERM."""
-    settings = load_settings(config)
+    settings = load_settings(config, preset=preset)
     from tocsin.apps.launch import launch
 
     raise typer.Exit(launch(name, settings))

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from tocsin.cli.options import Config, Files, Format, load_settings
+from tocsin.cli.options import Config, Files, Format, Preset, load_settings
 from tocsin.errors import TocsinError
 
 
@@ -23,22 +23,28 @@ class Output(StrEnum):
 OutputOption = Annotated[Output, typer.Option("--output", "-o", help="All but the table are JSON Lines.")]
 
 
-def scan(files: Files, output: OutputOption = Output.TABLE, input_format: Format = None, config: Config = None) -> None:
+def scan(
+    files: Files,
+    output: OutputOption = Output.TABLE,
+    input_format: Format = None,
+    preset: Preset = None,
+    config: Config = None,
+) -> None:
     """Detect attacks in log files, taken in the order given."""
     from tocsin.cli.reading import FileReading
 
-    settings = load_settings(config, input_format)
+    settings = load_settings(config, input_format, preset)
     reading = FileReading(files, settings.input, explain_all=False)
 
-    from tocsin.apps.embedded import Scanner
     from tocsin.cli.reports import report_for
+    from tocsin.engine.scanner import Scanner
     from tocsin.methods.compiled import is_cached
 
     if not is_cached():
         reading.say("Compiling the detectors; later runs start at once.")
     scanner, report = Scanner(settings), report_for(output, settings)
-    for batch in reading.batches(streams_output=output in (Output.FINDINGS, Output.SCORES)):
-        report.add(scanner.scan(batch))
+    for part in reading.parts(streams_output=output in (Output.FINDINGS, Output.SCORES)):
+        report.add(part, list(map(scanner.scan, part.batches.values())))
     if reading.is_usable:
         report.finish(scanner.finish())
     if scanner.evicted:
@@ -50,12 +56,15 @@ def parse(files: Files, input_format: Format = None, config: Config = None) -> N
     """Print the events in log files as native JSON Lines, and say why any record gave none."""
     from tocsin.cli.reading import FileReading
     from tocsin.cli.terminal import print_json_lines
-    from tocsin.events import to_flows
+    from tocsin.events import to_native
     from tocsin.formats import kdd
 
-    reading = FileReading(files, load_settings(config, input_format).input, explain_all=True)
-    for batch in reading.batches(streams_output=True):
-        print_json_lines(kdd.to_records(batch.events) if batch.events.dtype == kdd.KDD else to_flows(batch.events))
+    settings = load_settings(config, input_format).input.model_copy(update={"keep_unknown_names": True})
+    reading = FileReading(files, settings, explain_all=True)
+    for part in reading.parts(streams_output=True):
+        streams = part.batches.items()
+        events = [kdd.to_records(batch.events) if name == kdd.NAME else to_native(batch) for name, batch in streams]
+        print_json_lines(part.in_order(events))
     reading.finish()
 
 
@@ -76,4 +85,4 @@ def demo(
                 file.write(b"\n".join([*lines, b""]))
         except OSError as error:
             raise TocsinError(f"cannot write {path}: {error.strerror}") from None
-        scan([path], output, "zeek", config)
+        scan([path], output, None, None, config)

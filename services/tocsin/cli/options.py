@@ -12,16 +12,17 @@ Files = Annotated[list[Path], typer.Argument(help="Log files, plain or gzip; - i
 Config = Annotated[Path | None, typer.Option(help="A YAML file of settings. TOCSIN_* variables override it.")]
 Format = Annotated[
     str | None,
-    typer.Option("--format", help="zeek, suricata, aws-vpc, native, kdd or a mapping's name. Recognised if not given."),
+    typer.Option("--format", help="Such as zeek, sshd or native, or a mapping's name. Recognised if not given."),
 ]
+Preset = Annotated[str | None, typer.Option(help="banking: fixed slacks for the login rules, and each of them pages.")]
 LabelColumn = Annotated[str | None, typer.Option(help="The column or JSON key that holds each record's label.")]
 LabelFile = Annotated[Path | None, typer.Option(help="A file with a label for each event, one a line.")]
 
 
-def load_settings(config: Path | None, input_format: str | None = None) -> "Settings":
+def load_settings(config: Path | None, input_format: str | None = None, preset: str | None = None) -> "Settings":
     from tocsin.config import Settings
 
-    settings = Settings.load(config)
+    settings = Settings.load(config, preset)
     if input_format:
         return settings.model_copy(update={"input": settings.input.model_copy(update={"format": input_format})})
     return settings

@@ -9,7 +9,7 @@ from pathlib import Path
 from tocsin.cli.terminal import progress_bar
 from tocsin.config import InputSettings
 from tocsin.errors import TocsinError
-from tocsin.events import FLOW, Batch
+from tocsin.formats import kdd
 from tocsin.formats.batches import FileBatch, read_files
 from tocsin.formats.files import LogFile
 from tocsin.formats.outcomes import NoRecord
@@ -42,21 +42,22 @@ class FileReading:
     def say(self, message: str) -> None:
         print(message, file=sys.stderr)
 
-    def batches(self, *, streams_output: bool) -> Iterator[Batch]:
+    def parts(self, *, streams_output: bool) -> Iterator[FileBatch]:
         # Output that scrolls on the same terminal would tear the bar.
         with progress_bar(self._files, wanted=not (streams_output and sys.stdout.isatty())) as update:
             for part in self._batches:
                 self._count(part)
-                yield part.batch
+                yield part
                 update()
 
     def _count(self, part: FileBatch) -> None:
         account = self._accounts[part.file]
-        account.usable |= len(part.batch.events) > 0
+        account.usable |= part.accepted > 0
         account.has_header |= part.has_header
-        self._counts.update(accepted=len(part.batch.events), clamped=part.clamped)
-        if part.batch.events.dtype == FLOW:
-            self._counts["early"] += int((part.batch.events["time"] < 365 * 86400).sum())
+        self._counts.update(accepted=part.accepted, clamped=part.clamped)
+        for stream, batch in part.batches.items():
+            if stream != kdd.NAME:
+                self._counts["early"] += int((batch.events["time"] < 365 * 86400).sum())
         for line, skip in part.skips:
             outcome = "rejected" if skip.rejected else "ignored"
             self._counts[outcome] += 1
@@ -82,7 +83,10 @@ class FileReading:
         if early := self._counts["early"]:
             self.say(f"warning: {early:,} events are dated 1970. If a spreadsheet saved the times, save them as text.")
         if clamped := self._counts["clamped"]:
-            self.say(f"{clamped:,} events were dated in the future, and were given the present time.")
+            self.say(
+                f"{clamped:,} events were dated in the future or not at all, and were given the present time. "
+                "If the log states no zone, check input.timezone."
+            )
         self.say(
             f"{accepted + ignored + rejected} records read: {accepted} accepted, {ignored} ignored, {rejected} rejected"
         )

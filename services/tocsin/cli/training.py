@@ -19,12 +19,14 @@ Seed = Annotated[int, typer.Option(min=0, max=2**31, help="The same seed and inp
 
 class Protocol(StrEnum):
     NETWORK = "network"
+    LOGINS = "logins"
     KDD = "kdd"
     MISSING_DATA = "missing-data"
 
 
 _EVALUATIONS = {
     Protocol.NETWORK: ("evaluate_network", "evaluate_network"),
+    Protocol.LOGINS: ("evaluate_logins", "evaluate_logins"),
     Protocol.KDD: ("evaluate_kdd", "evaluate_kdd"),
     Protocol.MISSING_DATA: ("missing_data", "evaluate_missing_data"),
 }
@@ -77,7 +79,9 @@ def train(
         bundle, results = calibrate(logs, Library(settings.models).active(logs[0].model.name), settings, out)
     else:
         methods = [method.strip() for method in candidates.split(",")] if candidates else list(CANDIDATES)
-        bundle, results = train(examples_of(logs, settings), Plan(methods, balance, impute, seed), out, track)
+        bundle, results = train(
+            examples_of(logs, settings), Plan(methods, balance, impute, seed, population=logs[0].population), out, track
+        )
     print_results(results)
     print(f"{bundle.label} is in {out}, with report.html. Next: tocsin models promote {out}", file=sys.stderr)
 

@@ -4,8 +4,8 @@ For a fixed model, findings and state depend only on the order of events and tic
 are cut, nor on whether state was saved and restored between them. `tests/contract` checks each view.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from tocsin.config import Settings
 from tocsin.events import Batch, Rows
 from tocsin.findings import Finding
+from tocsin.methods.population import NOBODY, Population
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,8 @@ class Observation:
     late: int
     notes: Any = None
     """Whatever else `observe` passes to `decide`."""
+    scored: NDArray[np.bool_] | None = None
+    """The events that the model is to score, if not all. The others get NaN."""
 
 
 class Driver(NamedTuple):
@@ -50,6 +53,10 @@ class Decision:
     findings: list[Finding]
     flagged: NDArray[np.bool_]
     """Whether each event counts as evidence of an attack, before any cooldown."""
+    scores: Mapping[str, NDArray[np.float32]] = field(default_factory=dict)
+    """By name. NaN while an entity's baseline is being learnt."""
+    intruders: Sequence[Finding] = ()
+    """Those of the findings whose address enters the intruder list."""
 
 
 @dataclass(frozen=True)
@@ -64,8 +71,11 @@ class Changes:
 class Detector(Protocol):
     """The state and rules of one partition of one view."""
 
-    def observe(self, events: Rows) -> Observation:
-        """Fold events into state, in order. The model's output never feeds back into this."""
+    def observe(self, batch: Batch, population: Population = NOBODY) -> Observation:
+        """Fold events into state, in order. The model's output never feeds back into this.
+
+        The population comes with the bundle. It may shape features, and through them what is learnt.
+        """
 
     def decide(self, batch: Batch, observation: Observation, scores: Scores | None) -> Decision:
         """Apply rules and cooldowns to the batch that was just observed."""
@@ -99,3 +109,11 @@ class View:
     """The bundle that scores its features, which is also the name of the score."""
     model_features: tuple[str, ...] = ()
     """Those that a model may be trained on."""
+    selects: Callable[[Rows], NDArray[np.bool_]] | None = None
+    """Which of the stream's events it takes, if not all."""
+    reads_texts: bool = True
+    census: Callable[[Rows], Population] | None = None
+    """Counts the population that its features are measured against."""
+
+    def chosen(self, batch: Batch) -> NDArray[np.intp] | slice:
+        return self.selects(batch.events).nonzero()[0] if self.selects else slice(None)

@@ -95,7 +95,7 @@ def _admit(index: Index, home: int, tag: int) -> tuple[int, bool]:
 
 @compiled
 def _locate(
-    index: Index, keys: NDArray[np.uint64], times: NDArray[np.float64], slots: Any, fresh: Any
+    index: Index, keys: NDArray[np.uint64], times: NDArray[np.float64], weights: Any, slots: Any, fresh: Any
 ) -> tuple[int, int]:
     ways, heads = index.ways, index.heads
     evicted, late = 0, 0
@@ -117,7 +117,7 @@ def _locate(
         head = heads[slot]
         late += at < head.seen - LATE_SECONDS
         head.seen = max(head.seen, at)
-        head.events = min(head.events + 1, 0xFFFF)
+        head.events = min(head.events + weights[event], 0xFFFF)
         slots[event] = slot
     return evicted, late
 
@@ -167,10 +167,20 @@ class Entities:
     def _used(self) -> int:
         return int(self._index.room["used"][0])
 
-    def locate(self, keys: NDArray[np.uint64], times: NDArray[np.float64]) -> Located:
-        """Find or make each event's entity. Keys are pairs of high and low halves."""
+    def locate(self, keys: NDArray[np.uint64], times: NDArray[np.float64], weights: Any = 1) -> Located:
+        """Find or make each event's entity. Keys are pairs of high and low halves.
+
+        `weights` says how far each event goes towards establishing its entity.
+        """
         slots, fresh = np.empty(len(keys), np.int64), np.empty(len(keys), bool)
-        evicted, late = _locate(self._index, np.array(keys), np.array(times, np.float64), slots, fresh)
+        evicted, late = _locate(
+            self._index,
+            np.array(keys),
+            np.array(times, np.float64),
+            np.full(len(keys), weights, np.int64),
+            slots,
+            fresh,
+        )
         self._dirty[slots] = True
         return Located(slots, fresh, evicted, late)
 

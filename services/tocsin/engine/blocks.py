@@ -4,9 +4,11 @@ import hashlib
 from contextlib import suppress
 
 import msgspec
+import numpy as np
 
 from tocsin.detectors.contract import View
 from tocsin.errors import TocsinError
+from tocsin.events import Batch
 
 FORMAT_VERSION = 1
 
@@ -30,6 +32,11 @@ class Block(_Versioned):
     written: float
     sources: list[Progress]
     events: memoryview
+    texts: memoryview | None = None
+    """Left out where the view reads none."""
+
+    def batch(self, view: View) -> Batch:
+        return Batch(np.frombuffer(self.events, view.dtype), texts=np.frombuffer(self.texts or b"", np.uint8).copy())
 
 
 class NotABlock(Exception):

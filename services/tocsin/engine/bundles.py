@@ -9,11 +9,12 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from tocsin.detectors.contract import Driver, Scores
+from tocsin.detectors.contract import Driver, Observation, Scores
 from tocsin.engine.manifest import FORMAT_VERSION, Manifest, Versioned
 from tocsin.engine.models import MODELS
 from tocsin.errors import TocsinError
 from tocsin.events import Rows
+from tocsin.methods.population import NOBODY, POPULATION_FILE, Population
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Read when onnxruntime is imported.
 import onnxruntime
@@ -64,7 +65,9 @@ class Bundle:
                 raise ValueError(f"its format is version {version}, but this release reads {FORMAT_VERSION}")
             self.manifest = msgspec.json.decode(text, type=Manifest)
             self._check_fit(name or self.manifest.name)
-            self.graph = Graph(self._checked_files()["model.onnx"])
+            files = self._checked_files()
+            self.graph = Graph(files["model.onnx"])
+            self.population = Population.load(files[POPULATION_FILE]) if POPULATION_FILE in files else NOBODY
             self._check_golden()
         except Exception as error:  # noqa: BLE001 (ONNX Runtime's errors have no base class of their own)
             raise TocsinError(f"cannot use the bundle in {folder}: {error}") from None
@@ -74,8 +77,14 @@ class Bundle:
     def probabilities(self, features: Rows) -> Matrix:
         return self.graph(feature_matrix(features, self.manifest.features))
 
-    def score(self, features: Rows) -> Scores:
-        values = attack_scores(self.probabilities(features))
+    def score(self, observation: Observation) -> Scores:
+        features, scored = observation.features, observation.scored
+        if scored is None:
+            values = attack_scores(self.probabilities(features))
+        else:
+            values = np.full(len(features), np.nan, np.float32)
+            if scored.any():
+                values[scored] = attack_scores(self.probabilities(features.compress(scored)))
         return Scores(values, self.label, self.manifest.threshold, self.manifest.least_threshold, self.explain)
 
     def explain(self, features: Rows) -> list[list[Driver]]:

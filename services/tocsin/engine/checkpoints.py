@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from tocsin.engine.blocks import Block
 from tocsin.errors import TocsinError
-from tocsin.events import Rows, Source
+from tocsin.events import Batch, Rows, Source
 from tocsin.methods.compiled import compiled
 
 FORMAT_VERSION = 1
@@ -80,11 +80,11 @@ class Checkpoint(_Versioned):
         """The event time that every source has reached, as of a block written at `now`."""
         return min((mark.progress for mark in self.marks.values() if now - mark.heard < GONE_SECONDS), default=0)
 
-    def drop_repeats(self, events: Rows) -> Rows:
+    def drop_repeats(self, batch: Batch) -> Batch:
         """Keep the events above their source's high-water mark, and raise the marks."""
         ids = sorted(self.marks)
         water = np.array([(self.marks[source].offset, self.marks[source].index) for source in ids], np.int64)
-        fresh = _admit(events, np.array(ids, np.uint64), water)
+        fresh = _admit(batch.events, np.array(ids, np.uint64), water)
         for source, (offset, index) in zip(ids, water.tolist(), strict=True):
             self.marks[source].offset, self.marks[source].index = offset, index
-        return events if fresh.all() else events.compress(fresh)
+        return Batch(batch.events if fresh.all() else batch.events.compress(fresh), self.sources, batch.texts)

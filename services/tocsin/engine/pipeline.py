@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from tocsin.detectors.contract import Decision, Detector, Observation, Scores
 from tocsin.engine.bundles import Bundle
 from tocsin.events import Batch
+from tocsin.methods.population import NOBODY
 
 
 @dataclass(frozen=True)
@@ -15,6 +16,6 @@ class Result:
 
 
 def detect(detector: Detector, bundle: Bundle | None, batch: Batch) -> Result:
-    observation = detector.observe(batch.events)
-    scores = bundle.score(observation.features) if bundle else None
+    observation = detector.observe(batch, bundle.population if bundle else NOBODY)
+    scores = bundle.score(observation) if bundle else None
     return Result(observation, scores, detector.decide(batch, observation, scores))

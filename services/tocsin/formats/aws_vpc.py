@@ -4,10 +4,11 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from tocsin.events import Flow, Time
-from tocsin.formats.codes import ABSENT, CODES, epoch_seconds
+from tocsin.events import Flow
+from tocsin.events.rows import ABSENT, Time
+from tocsin.formats.codes import CODES, epoch_seconds
 from tocsin.formats.outcomes import Ignored, Rejected
-from tocsin.formats.shapes import FLOW_KINDS, Field, Format, Shape
+from tocsin.formats.shapes import Field, Format, Shape, kinds
 
 _DEFAULT_COLUMNS = (
     "version", "account-id", "interface-id", "srcaddr", "dstaddr", "srcport", "dstport", "protocol",
@@ -55,7 +56,7 @@ def _flow(record: Any) -> Flow:
 def _shape(dash: str) -> Shape:
     return Shape(
         (
-            *(Field(name, (key,), FLOW_KINDS[name]) for name, key in _NAMES.items()),
+            *(Field(name, (key,), kinds(Flow)[name]) for name, key in _NAMES.items()),
             Field("time", ("start",), Time, required=True),
             Field("end", ("end",), Time),
             Field("action", ("action",), str),
@@ -64,6 +65,7 @@ def _shape(dash: str) -> Shape:
             Field("packet_dst", (f"pkt{dash}dstaddr",), str),
         ),
         finish=_flow,
+        columns=("time", "src_ip", "dst_ip", "protocol"),
     )
 
 
@@ -72,7 +74,7 @@ _DASHED, _UNDERSCORED = _shape("-"), _shape("_")
 
 class AwsVpc(Format):
     name = "aws-vpc"
-    table = _DASHED
+    tables = (_DASHED,)
 
     def recognise(self, document: dict[str, Any]) -> Shape | None:
         if "start" not in document:

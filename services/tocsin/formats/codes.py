@@ -1,13 +1,16 @@
-"""How the texts and times of a flow are held in its row."""
+"""How the texts and times of an event are held in its row."""
 
 import socket
 from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
-from tocsin.events import FLOW, PROTOCOLS, STATES
+from tocsin.events import FLOW
+from tocsin.events.flows import PROTOCOLS, STATES
+from tocsin.events.logins import OUTCOMES
+from tocsin.events.rows import ABSENT
 
-ABSENT = frozenset(["", "-", "(empty)", "null", "NULL", "None", "N/A", "n/a", "NA"])
+NAMIBIA = "NA"
 
 # 1e11 seconds is the year 5138, and 1e11 ms is 1973: the size of a number settles its unit.
 LARGEST_EPOCH = 1e11
@@ -68,6 +71,19 @@ def _service(text: str) -> bytes:
     return b"" if text in ABSENT else text.encode()[: FLOW["service"].itemsize]
 
 
+def _outcome(text: str) -> int:
+    try:
+        return OUTCOMES.index(text.lower())
+    except ValueError:
+        raise ValueError("an outcome is success, failure or logout") from None
+
+
+def _country(text: str) -> str | None:
+    if text in ABSENT and text != NAMIBIA:
+        return None
+    return text.upper() if len(text) == 2 else text
+
+
 _addresses = Codes(_address)
 CODES = {
     "src_ip": _addresses,
@@ -75,6 +91,9 @@ CODES = {
     "protocol": Codes(_protocol),
     "state": Codes(_state),
     "service": Codes(_service),
+    "ip": Codes(lambda text: (0, 0) if text in ABSENT else _address(text)),
+    "outcome": Codes(_outcome),
+    "country": Codes(_country),
 }
 
 

@@ -9,7 +9,7 @@ import msgspec
 from tocsin.formats import limits
 from tocsin.formats.shapes import Decode, Shape, lookup
 
-_PAYLOAD_KEYS = ("message", "log", "json", "log_processed")
+_PAYLOAD_KEYS = ("message", "log", "json", "log_processed", "MESSAGE")
 _SENDER_PATHS = (
     ("host", "name"),
     ("host",),

@@ -6,6 +6,7 @@ import re
 import select
 import sys
 import zlib
+from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ from numpy.typing import NDArray
 
 from tocsin.errors import TocsinError
 
-CHUNK_BYTES = 1 << 20
+CHUNK_BYTES, TAIL_BYTES = 1 << 20, 1 << 16
 
 # An array of objects, or an object whose first line does not finish it.
 _DOCUMENT = re.compile(rb'\s*(\[\s*[{\]]|\{[ \t\r]*\n\s*"|\{[^\n]*[,{\[]\r?\n[ \t]+["{])')
@@ -77,6 +78,17 @@ class LogFile:
         first = first.removeprefix(b"\xef\xbb\xbf")
         cut = self._documents if _DOCUMENT.match(first) else self._lines
         return cut(chain([first], blocks))
+
+    def tail(self) -> list[bytes]:
+        """Its last lines, or none for a pipe. A gzip file has to be read through for them."""
+        if not (self._path and self.size):
+            return []
+        with self._path.open("rb") as file:
+            if not file.peek(1).startswith(b"\x1f"):
+                file.seek(max(self.size - TAIL_BYTES, 0))
+                return file.read().splitlines()
+        blocks = deque(LogFile(self._path, self._limit)._blocks(), maxlen=2)
+        return b"".join(blocks)[-TAIL_BYTES:].splitlines()
 
     def _blocks(self) -> Iterator[bytes]:
         pieces: list[bytes] = []

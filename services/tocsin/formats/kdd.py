@@ -7,8 +7,9 @@ from collections.abc import Sequence
 import msgspec
 import numpy as np
 
-from tocsin.events import STAMP, STATES, Rows, Seconds
-from tocsin.formats.codes import ABSENT
+from tocsin.events import Rows
+from tocsin.events.flows import STATES, Seconds
+from tocsin.events.rows import ABSENT, STAMP
 from tocsin.formats.outcomes import NoRecord, Rejected, Skip, Skipped, shown
 from tocsin.formats.tables import split_cells
 from tocsin.formats.values import read_value

@@ -3,8 +3,9 @@
 from typing import Any
 
 from tocsin.config import JsonMapping
+from tocsin.events import Flow
 from tocsin.formats.outcomes import Ignored, shown
-from tocsin.formats.shapes import Format, Path, Shape, flow_fields, guard, lookup
+from tocsin.formats.shapes import Format, Path, Shape, guard, lookup, native_fields
 
 
 def _shape(mapping: JsonMapping, *, nested: bool) -> Shape:
@@ -12,7 +13,7 @@ def _shape(mapping: JsonMapping, *, nested: bool) -> Shape:
         return tuple(keys) if isinstance(keys, list) else tuple(keys.split(".")) if nested else (keys,)
 
     return Shape(
-        flow_fields({name: path(keys) for name, keys in mapping.fields.items()}),
+        native_fields(Flow, {name: path(keys) for name, keys in mapping.fields.items()}),
         guards=tuple(guard(path(key), [value], required=True) for key, value in mapping.match.items()),
     )
 

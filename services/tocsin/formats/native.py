@@ -1,50 +1,77 @@
 """Tocsin's own form of an event, as JSON or CSV."""
 
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 from msgspec.structs import astuple
 
-from tocsin.events import Flow
+from tocsin.events import Click, Event, Flow, Login, Vitals
 from tocsin.formats.outcomes import Ignored, Rejected, shown
-from tocsin.formats.shapes import Field, Format, Shape, flow_fields, guard
+from tocsin.formats.packing import require_subject
+from tocsin.formats.shapes import Field, Format, Shape, guard, native_fields, type_name
 
-_FIELDS = flow_fields({name: (name,) for name in Flow.__struct_fields__})
-_OTHER_TYPES = ("login", "click", "vitals")
+OneEvent = TypeVar("OneEvent", bound=Event)
+
+_TYPES = {type_name(native): native for native in (Flow, Login, Click, Vitals)}
+_READ = Flow, Login
 
 
-def _check_type(kind: Any) -> None:
+def _own_fields(native: type[Event]) -> tuple[Field, ...]:
+    return native_fields(native, {name: (name,) for name in native.__struct_fields__})
+
+
+def _stated(kind: Any) -> type[Event] | None:
     kind = kind.strip().lower() or None if isinstance(kind, str) else kind
-    if kind in _OTHER_TYPES:
+    if kind is None:
+        return None
+    if not isinstance(kind, str) or kind not in _TYPES:
+        raise Rejected(f"type is {shown(kind)}, but an event's is one of {', '.join(_TYPES)}")
+    if _TYPES[kind] not in _READ:
         raise Ignored(f"no detector reads {kind} events")
-    if kind not in (None, "flow"):
-        raise Rejected(f'type is {shown(kind)}, but a flow\'s is "flow"')
+    return _TYPES[kind]
 
 
-def _flow(record: Any) -> Any:
-    _check_type(record.type)
+def _row(native: type[Event], record: Any) -> Any:
+    if _stated(record.type) not in (None, native):
+        raise Rejected(f"type is {shown(record.type)}, but the header lacks the columns that such an event needs")
     return record
 
 
-_JSON = Shape(_FIELDS, guards=(guard(("type",), ["flow"], required=False),))
+def _json(native: type[Event]) -> Shape:
+    guards = [guard(("type",), [type_name(native)], required=False)]
+    if native is not Flow:
+        guards.append(guard(("src_ip",), [None], required=False))
+    return Shape(_own_fields(native), tuple(guards), native=native)
 
 
-def checked(flow: Flow) -> Flow:
-    """The flow as a reader would take it. Raises ValueError, naming the field, if it would not."""
+_JSON: dict[type, Shape] = {native: _json(native) for native in _TYPES.values()}
+
+
+def checked(event: OneEvent) -> OneEvent:
+    """The event as a reader would take it. Raises ValueError, naming the field, if it would not."""
     try:
-        return Flow(*astuple(_JSON.read(astuple(flow), zone=None)))
+        record = _JSON[type(event)].read(astuple(event), zone=None)
+        if isinstance(event, Login | Click):
+            require_subject(record)
     except Rejected as fault:
         raise ValueError(str(fault)) from None
+    return type(event)(*astuple(record))
 
 
 class Native(Format):
     name = "native"
-    table = Shape((*_FIELDS, Field("type", ("type",), str)), finish=_flow)
+    tables = tuple(
+        Shape((Field("type", ("type",), str), *_own_fields(native)), finish=partial(_row, native), native=native)
+        for native in _READ
+    )
     unset = ""
 
     def recognise(self, document: dict[str, Any]) -> Shape | None:
         kind = document.get("type")
-        has_both_ends = "src_ip" in document and "dst_ip" in document
-        if kind == "flow" or has_both_ends or (kind in _OTHER_TYPES and "time" in document):
-            _check_type(kind)
-            return _JSON
+        if "src_ip" in document and "dst_ip" in document:
+            return _JSON[_stated(kind) or Flow]
+        if isinstance(document.get("outcome"), str) and "time" in document and document.keys() & {"user", "ip"}:
+            return _JSON[_stated(kind) or Login]
+        if isinstance(kind, str) and kind in _TYPES:
+            return _JSON[_stated(kind) or Flow]
         return None

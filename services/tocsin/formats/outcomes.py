@@ -1,7 +1,5 @@
 """The two ways in which a record yields no event."""
 
-from dataclasses import dataclass
-
 import msgspec
 
 
@@ -21,12 +19,15 @@ class Rejected(Skipped):
     """A record that is broken, past a limit or in no known format."""
 
 
-class HeaderMissing(Rejected):
+class Unrecognised(Rejected):
+    """A record in no known format."""
+
+
+class HeaderMissing(Unrecognised):
     """A row that may make sense once its header has been read."""
 
 
-@dataclass(frozen=True)
-class Skip:
+class Skip(msgspec.Struct, gc=False):
     position: int
     """Which record of the batch."""
     index: int

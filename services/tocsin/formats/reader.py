@@ -1,177 +1,204 @@
 """Turning the records of one file or topic into events, whatever their format."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from itertools import compress
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from tocsin.config import InputSettings
-from tocsin.errors import TocsinError
-from tocsin.events import Rows
-from tocsin.formats import envelopes, kdd, limits
-from tocsin.formats.aws_vpc import AwsVpc
-from tocsin.formats.mapped import Mapped
-from tocsin.formats.native import Native
-from tocsin.formats.outcomes import Ignored, NoRecord, Rejected, Skip, Skipped, shown
-from tocsin.formats.rows import pack, packable
-from tocsin.formats.shapes import Decode, Format, Shape
-from tocsin.formats.suricata import Suricata
+from tocsin.events import Batch
+from tocsin.formats import catalogue, envelopes, kdd, limits, parts
+from tocsin.formats.outcomes import Ignored, NoRecord, Rejected, Skip, Skipped, Unrecognised, shown
+from tocsin.formats.shapes import Decode, Repeated, Shape
 from tocsin.formats.tables import Header, Layout, Tables
-from tocsin.formats.zeek import Zeek
 
 MAX_ENVELOPES = 3
 MAX_SKIPPED_PARTS = 1000
-
-_BOM = b"\xef\xbb\xbf"
-_decode_array = msgspec.json.Decoder(list[msgspec.Raw]).decode
+# A topic may mix formats, so the latest few fast decoders are kept.
+FAST_DECODERS = 4
 
 
 @dataclass
 class Reading:
     """What became of a batch. Each record, or each part of one that holds several, is counted once."""
 
-    events: Rows
-    """Their `offset` is the position of their record in the batch."""
+    batches: dict[str, Batch]
+    """By stream. An event's `offset` is the position of its record in the batch."""
     skips: list[Skip]
     headers: list[tuple[int, Header]]
     clamped: int
+
+    @property
+    def accepted(self) -> int:
+        return sum(map(len, self.batches.values()))
 
 
 @dataclass
 class _Progress:
     """A batch that is being read."""
 
-    flows: list[Any] = field(default_factory=list)
-    indexes: dict[int, list[int]] = field(default_factory=dict)
-    """For each record read the careful way, which of its parts gave flows."""
+    events: list[Any] = field(default_factory=list)
+    streams: set[str] = field(default_factory=set)
+    indexes: dict[int, Sequence[int]] = field(default_factory=dict)
+    """For each record that may not have given exactly one event, which of its parts gave one."""
     skips: list[Skip] = field(default_factory=list)
     headers: list[tuple[int, Header]] = field(default_factory=list)
 
 
-def formats(settings: InputSettings) -> list[Format]:
-    known = [
-        *(Mapped(*mapping) for mapping in settings.mappings.items()),
-        Zeek(),
-        Suricata(),
-        AwsVpc(),
-        Native(),
-    ]
-    chosen = [family for family in known if settings.format in (None, family.name)]
-    if not chosen:
-        names = ", ".join(family.name for family in known)
-        raise TocsinError(f"there is no format {settings.format!r}; choose from {names}")
-    return chosen
+class _Fast(NamedTuple):
+    decode: Decode
+    layout: Layout | None = None
+    """If it reads what this makes of a row, instead of the record itself."""
 
 
 class Reader:
     """Reads a record carefully, then tries that record's fast decoder on those that follow.
 
-    A fast decoder accepts only what the careful way would read in the same way, so the result does not
-    depend on how records are batched.
+    A fast decoder accepts or ignores only what the careful way would, so the result does not depend on how
+    records are batched.
     """
 
-    def __init__(self, settings: InputSettings, clock: Callable[[], float] = time.time) -> None:
+    def __init__(
+        self, settings: InputSettings, clock: Callable[[], float] = time.time, latest: Callable[[], float] | None = None
+    ) -> None:
         self._settings = settings
         self._clock = clock
-        self._formats = formats(settings)
+        self._formats = catalogue.formats(settings, latest or clock)
+        self._packers = catalogue.packers(settings)
         self._tables = Tables(self._formats, settings.columns)
-        self._fast: Decode | None = None
-        self._fast_layout: Layout | None = None
+        self._fast: list[_Fast] = []
 
     def learn(self, header: Header) -> None:
         """Take a header that was read elsewhere, or before a restart."""
         self._tables.learn(header)
-        self._fast = None
+        self._fast = []
 
     def read(self, records: Sequence[bytes | None], sender: Callable[[int], str] = lambda position: "") -> Reading:
         """Never raises for a bad record. `sender` tells apart writers that have different headers."""
         progress = self._decode(records, sender)
-        counts = np.ones(len(records), np.intp)
-        counts[list(progress.indexes)] = [len(indexes) for indexes in progress.indexes.values()]
-        positions = np.repeat(np.arange(len(records)), counts)
-        try:
-            events = pack(progress.flows)
-        except ValueError:
-            # A fast decoder checks types, but leaves texts such as addresses to be checked here.
-            sound = np.fromiter(map(packable, progress.flows), bool, len(positions))
-            events = pack([flow for flow, keep in zip(progress.flows, sound, strict=True) if keep])
-            for position in positions[~sound].tolist():
-                progress.skips.append(self._explain(records[position], position, sender(position)))
-            progress.skips.sort(key=lambda skip: skip.position)
-            positions = positions[sound]
-        events["offset"] = positions
-        for position, indexes in progress.indexes.items():
-            if any(indexes):
-                events["index"][np.searchsorted(positions, position) :][: len(indexes)] = indexes
-        now = self._clock()
-        future = events["time"] > now + self._settings.max_future_seconds
-        events["time"][future] = now
-        return Reading(events, progress.skips, progress.headers, int(future.sum()))
+        stamps = _stamps(progress.indexes, len(records))
+        reading, now = Reading({}, progress.skips, progress.headers, 0), self._clock()
+        for stream in sorted(progress.streams):
+            events, own = progress.events, stamps
+            if len(progress.streams) > 1:
+                chosen = [event.stream == stream for event in events]
+                events, own = list(compress(events, chosen)), stamps[:, chosen]
+            try:
+                batch = self._packers[stream].pack(events)
+            except ValueError:
+                # A fast decoder checks types, but leaves texts such as addresses to be checked here.
+                sound = np.fromiter(map(self._is_sound, events), bool, len(events))
+                batch = self._packers[stream].pack(list(compress(events, sound)))
+                reading.skips += self._explain(records, own[:, ~sound], sender)
+                reading.skips.sort(key=lambda skip: (skip.position, skip.index))
+                own = own[:, sound]
+            batch.events["offset"], batch.events["index"] = own
+            future = batch.events["time"] > now + self._settings.max_future_seconds
+            batch.events["time"][future] = now
+            reading.clamped += int(future.sum())
+            if len(batch):
+                reading.batches[stream] = batch
+        return reading
 
     def _decode(self, records: Sequence[bytes | None], sender: Callable[[int], str]) -> _Progress:
         progress = _Progress()
-        screened = limits.screen(records, self._settings.max_record_bytes)
-        as_arrays: dict[Layout, list[bytes]] = {}
+        inputs: dict[Layout | None, Sequence[bytes]] = {None: limits.screen(records, self._settings.max_record_bytes)}
         position = 0
         while position < len(records):
-            if self._fast:
-                inputs = screened
-                if layout := self._fast_layout:
-                    if layout not in as_arrays:
-                        as_arrays[layout] = layout.as_arrays(screened)
-                    inputs = as_arrays[layout]
-                before = len(progress.flows)
-                with suppress(Exception):  # What came before stays in the list.
-                    rest = map(inputs.__getitem__, range(position, len(inputs))) if position else inputs
-                    progress.flows.extend(map(self._fast, rest))
-                position += len(progress.flows) - before
-            if position < len(records):
+            start = position
+            for decode, layout in self._fast:
+                if layout and layout not in inputs:
+                    inputs[layout] = layout.as_arrays(inputs[None])
+                if (position := _read_quickly(decode, inputs[layout], start, progress)) > start:
+                    break
+            else:
                 self._read_carefully(records[position], position, sender(position), progress)
                 position += 1
         return progress
 
     def _read_carefully(self, record: bytes | None, position: int, sender: str, progress: _Progress) -> None:
-        indexes = progress.indexes[position] = []
+        indexes: list[int] = []
+        progress.indexes[position] = indexes
         try:
-            parts = list(_parts(limits.check(record, self._settings.max_record_bytes)))
+            pieces = parts.split(limits.check(record, self._settings.max_record_bytes))
         except Rejected as fault:
             progress.skips.append(Skip(position, 0, fault.with_traceback(None), record))
             return
-        for index, part in enumerate(parts):
-            if index - len(indexes) == MAX_SKIPPED_PARTS:
+        at = skipped = 0
+        while at < len(pieces):
+            if len(pieces) > 1 and self._fast and not self._fast[0].layout:
+                before = len(progress.events)
+                with suppress(Ignored):
+                    _run(self._fast[0].decode, pieces, at, progress)
+                count = len(progress.events) - before
+                indexes += range(len(indexes) + skipped, len(indexes) + skipped + count)
+                if (at := at + count) == len(pieces):
+                    break
+            index = len(indexes) + skipped
+            if skipped == MAX_SKIPPED_PARTS:
                 too_many = Rejected(f"{MAX_SKIPPED_PARTS} parts of the record gave no event, so the rest was not read")
                 progress.skips.append(Skip(position, index, too_many, record))
                 break
             try:
-                progress.flows.append(self._read_guarded(part, sender))
-                indexes.append(index)
+                events = self._read_guarded(pieces[at], sender)
+                progress.events += events
+                progress.streams.add(events[0].stream)
+                indexes += range(index, index + len(events))
             except Skipped as cause:
                 cause.__context__ = None
-                kept = part if len(parts) > 1 else record
+                kept = pieces[at] if len(pieces) > 1 else record
                 progress.skips.append(Skip(position, index, cause.with_traceback(None), kept))
-        if self._tables.new_headers:
-            progress.headers += [(position, header) for header in self._tables.new_headers]
-            self._tables.new_headers.clear()
-            self._fast = None
+                skipped += 1
+            if self._tables.new_headers:
+                progress.headers += [(position, header) for header in self._tables.new_headers]
+                self._tables.new_headers.clear()
+                self._fast = []
+            at += 1
 
-    def _explain(self, record: bytes | None, position: int, sender: str) -> Skip:
-        again = _Progress()
-        self._read_carefully(record, position, sender, again)
-        cause = Rejected("an address, protocol, state or time is not valid")
-        return again.skips[0] if again.skips else Skip(position, 0, cause, record)
+    def _is_sound(self, event: Any) -> bool:
+        try:
+            self._packers[event.stream].check(event)
+        except Rejected:
+            return False
+        return True
 
-    def _read_guarded(self, part: bytes, sender: str) -> Any:
+    def _explain(
+        self, records: Sequence[bytes | None], stamps: NDArray[np.int64], sender: Callable[[int], str]
+    ) -> list[Skip]:
+        """Read the parts at these positions and indexes again, the careful way."""
+        skips, split = [], {}
+        for position, index in stamps.T.tolist():
+            if position not in split:
+                split = {position: parts.split(records[position] or b"")}
+            pieces = split[position]
+            cause: Skipped = Rejected("an address, a time or a word in it is not valid")
+            try:
+                self._read_guarded(piece := pieces[min(index, len(pieces) - 1)], sender(position))
+            except Rejected as fault:
+                cause = fault.with_traceback(None)
+            except Ignored:
+                pass
+            skips.append(Skip(position, index, cause, piece if len(pieces) > 1 else records[position]))
+        return skips
+
+    def _read_guarded(self, part: bytes, sender: str) -> list[Any]:
         """A record that trips up a reader would otherwise stop its partition at every restart."""
         try:
-            return self._read_part(part, sender, ())
+            events = [self._read_part(part, sender, ())]
+        except Repeated as repeated:
+            events = [repeated.event] * repeated.times
         except Skipped:
             raise
         except Exception as error:  # noqa: BLE001
             raise Rejected(f"the reader failed on it ({type(error).__name__}); please report this") from None
+        self._packers[events[0].stream].check(events[0])
+        return events
 
     def _read_part(self, part: bytes, sender: str, wrappers: tuple[str, ...]) -> Any:
         if part.lstrip()[:1] == b"{":
@@ -187,30 +214,47 @@ class Reader:
             raise NoRecord("a blank line")
         if kdd.is_kdd(part):
             raise Ignored("a KDD record has no time or address; `tocsin scan` classifies a file of them")
+        for family in self._formats:
+            if decode := family.line_decoder(line):
+                self._use(decode, wrappers)
+                return decode(line.encode())
+        return self._read_row(line, sender, wrappers)
+
+    def _read_row(self, line: str, sender: str, wrappers: tuple[str, ...]) -> Any:
         layout = self._tables.find(line, sender)
         if layout.shape is None and (flow := self._tables.flow_despite(layout, line, self._settings.timezone)):
             return flow
-        flow = layout.read(line, self._settings.timezone)
+        event = layout.read(line, self._settings.timezone)
         if layout.decoder and self._tables.is_sole(layout):
-            if not wrappers:
-                self._fast, self._fast_layout = layout.decoder, layout
-            else:
+            if wrappers:
                 self._use(layout.line_decoder, wrappers)
-        return flow
+            else:
+                self._prefer(_Fast(layout.decoder, layout))
+        return event
 
     def _read_document(
         self, document: dict[str, Any], sender: str, wrappers: tuple[str, ...], path: tuple[str, ...]
     ) -> Any:
         """`wrappers` are the keys of envelopes that held it as text, and `path` of those that nest it."""
         if shape := self._recognise(document):
-            flow = shape.read_json(document, self._settings.timezone)
+            outer = shape
             for key in reversed(path):
-                shape = envelopes.nested(key, shape)
-            self._use(shape.json_decoder, wrappers)
-            return flow
+                outer = envelopes.nested(key, outer)
+            self._use(outer.json_decoder, wrappers)
+            return shape.read_json(document, self._settings.timezone)
+        try:
+            return self._open_envelope(document, sender, wrappers, path)
+        except Unrecognised:
+            if reason := next(filter(None, (family.other_entry(document) for family in self._formats)), None):
+                raise Ignored(reason) from None
+            raise
+
+    def _open_envelope(
+        self, document: dict[str, Any], sender: str, wrappers: tuple[str, ...], path: tuple[str, ...]
+    ) -> Any:
         envelope = envelopes.open_envelope(document)
         if envelope is None or len(wrappers) + len(path) >= MAX_ENVELOPES:
-            raise Rejected(
+            raise Unrecognised(
                 f"a JSON object with the keys {shown(list(document))} is in none of the formats "
                 f"{', '.join(family.name for family in self._formats)}; describe it in input.mappings"
             )
@@ -225,21 +269,51 @@ class Reader:
     def _use(self, decode: Decode, wrappers: tuple[str, ...]) -> None:
         for key in reversed(wrappers):
             decode = envelopes.unwrapping(key, decode)
-        self._fast, self._fast_layout = decode, None
+        self._prefer(_Fast(decode))
+
+    def _prefer(self, fast: _Fast) -> None:
+        self._fast = [fast, *(other for other in self._fast if other != fast)][:FAST_DECODERS]
 
 
-def _parts(record: bytes) -> Iterator[bytes]:
-    """A record is one line or JSON object, a JSON array of them, or several lines."""
-    record = record.removeprefix(_BOM)
-    text = record.strip()
-    if text[:1] == b"[":
-        with suppress(msgspec.DecodeError):
-            yield from list(map(bytes, _decode_array(text))) or [b""]
-            return
-    if b"\n" in text and not (text[:1] == b"{" and not text.partition(b"\n")[0].rstrip().endswith(b"}")):
-        yield from record.strip(b"\r\n").splitlines()
-    else:
-        yield record
+def _run(decode: Decode, inputs: Sequence[bytes], start: int, progress: _Progress) -> None:
+    """Decode from `start` until one fails. Only `Ignored` is raised; what came before it stays."""
+    events, before = progress.events, len(progress.events)
+    try:
+        events.extend(map(decode, map(inputs.__getitem__, range(start, len(inputs))) if start else inputs))
+    except Ignored:
+        raise
+    except Exception:  # noqa: BLE001 (the careful way will say what is wrong)
+        return
+    finally:
+        if len(events) > before:
+            progress.streams.add(events[before].stream)
+
+
+def _read_quickly(decode: Decode, inputs: Sequence[bytes], position: int, progress: _Progress) -> int:
+    """Returns the position of the first record that the decoder can neither read nor ignore."""
+    while True:
+        before = len(progress.events)
+        try:
+            _run(decode, inputs, position, progress)
+        except Ignored as cause:
+            position += len(progress.events) - before
+            progress.indexes[position] = ()
+            progress.skips.append(Skip(position, 0, cause.with_traceback(None), None))
+            position += 1
+        else:
+            return position + len(progress.events) - before
+
+
+def _stamps(indexes: dict[int, Sequence[int]], records: int) -> NDArray[np.int64]:
+    """The position and the index of each event."""
+    counts = np.ones(records, np.intp)
+    counts[list(indexes)] = list(map(len, indexes.values()))
+    stamps = np.zeros((2, counts.sum()), np.int64)
+    stamps[0] = np.repeat(np.arange(records), counts)
+    for position, own in indexes.items():
+        if any(own):
+            stamps[1, np.searchsorted(stamps[0], position) :][: len(own)] = own
+    return stamps
 
 
 def _json_fault(part: bytes, error: Exception) -> str:

@@ -7,37 +7,32 @@ and explains faults, and a typed msgspec decoder that reads tidy records at full
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import tzinfo
-from functools import cached_property
-from operator import attrgetter
-from typing import Any, Literal, Self, TypeAlias
+from functools import cache, cached_property, reduce
+from operator import attrgetter, or_
+from types import NoneType
+from typing import Any, Literal, Self, TypeAlias, get_args
 
 import msgspec
 
-from tocsin.events import Count, Port, Seconds, Time
-from tocsin.formats.codes import ABSENT
+from tocsin.events import Event, Flow
+from tocsin.events.rows import ABSENT
+from tocsin.formats.codes import NAMIBIA
 from tocsin.formats.outcomes import Rejected, shown
 from tocsin.formats.values import read_value
 
 Path: TypeAlias = tuple[str, ...]
 Decode: TypeAlias = Callable[[bytes], Any]
-"""Gives an object with the attributes of a `Flow`, or raises."""
+"""Gives an object with the attributes of a native event, or raises."""
 
-REQUIRED = ("time", "src_ip", "dst_ip", "protocol")
-FLOW_KINDS: dict[str, Any] = {
-    "time": Time,
-    "src_ip": str,
-    "src_port": Port,
-    "dst_ip": str,
-    "dst_port": Port,
-    "protocol": str | int,
-    "service": str,
-    "duration": Seconds,
-    "src_bytes": Count,
-    "dst_bytes": Count,
-    "state": str,
-    "src_packets": Count,
-    "dst_packets": Count,
-}
+# No message quotes their values.
+_PRIVATE = ("user", "keystrokes", "patient")
+
+
+class Repeated(Exception):
+    """One record stands for several events. It is raised, since a fast decoder gives exactly one."""
+
+    def __init__(self, event: Any, times: int) -> None:
+        self.event, self.times = event, times
 
 
 @dataclass(frozen=True)
@@ -52,9 +47,25 @@ class Field:
         return self.kind if self.required else self.kind | None
 
 
-def flow_fields(paths: Mapping[str, Path]) -> tuple[Field, ...]:
-    """Fields that are a flow's own, under other names."""
-    return tuple(Field(name, path, FLOW_KINDS[name], name in REQUIRED) for name, path in paths.items())
+def type_name(native: type[Event]) -> str:
+    return str(native.__struct_config__.tag)
+
+
+@cache
+def kinds(native: type[Event]) -> dict[str, Any]:
+    """The type of each field of a native event, without None."""
+    return {
+        one.name: one.type
+        if one.required
+        else reduce(or_, (kind for kind in get_args(one.type) if kind is not NoneType))
+        for one in msgspec.structs.fields(native)
+    }
+
+
+def native_fields(native: type[Event], paths: Mapping[str, Path]) -> tuple[Field, ...]:
+    """Fields that are a native event's own, under other names."""
+    required = {one.name for one in msgspec.structs.fields(native) if one.required}
+    return tuple(Field(name, path, kinds(native)[name], name in required) for name, path in paths.items())
 
 
 def guard(path: Path, values: Sequence[str | None], *, required: bool) -> Field:
@@ -75,7 +86,12 @@ class Shape:
     fields: tuple[Field, ...]
     guards: tuple[Field, ...] = ()
     finish: Callable[[Any], Any] | None = None
-    """Derives the flow from the fields, where they are not a flow already. It may raise `Skipped`."""
+    """Derives the event from the fields, where they are not one already. It may raise `Skipped` or `Repeated`."""
+    native: type[Event] = Flow
+    absent: tuple[str, ...] = ()
+    """Further names that `finish` reads, and finds None if they are no fields."""
+    columns: tuple[str, ...] = ()
+    """The fields that a table must have columns for, besides the required ones."""
 
     def under(self, key: str) -> Self:
         """The same record, nested under a key."""
@@ -87,7 +103,8 @@ class Shape:
 
     def read(self, values: Sequence[Any], zone: tzinfo | None) -> Any:
         """The careful way, from one raw value for each field."""
-        record = self._record(*map(_read_field, self.fields, values, [zone] * len(values)))
+        pairs = zip(self.fields, values, strict=True)
+        record = self._record(*(_read_field(field, value, zone, self.native) for field, value in pairs))
         return self.finish(record) if self.finish else record
 
     def read_json(self, document: dict[str, Any], zone: tzinfo | None) -> Any:
@@ -114,9 +131,10 @@ class Shape:
         return self._struct([(field.name, Any) for field in self.fields])
 
     def _struct(self, members: Sequence[tuple[Any, ...]], **options: Any) -> Any:
-        """A struct on which every field of the shape and of a flow can be read, if only as None."""
-        names = {*FLOW_KINDS, *(field.name for field in self.fields)} - {member[0] for member in members}
-        return msgspec.defstruct("Record", members, namespace=dict.fromkeys(names), gc=False, **options)
+        """A struct on which every field of the shape and of its event can be read, if only as None."""
+        names = {"line", *kinds(self.native), *self.absent, *(field.name for field in self.fields)}
+        constants = dict.fromkeys(names - {member[0] for member in members}) | {"stream": self.native.stream}
+        return msgspec.defstruct("Record", members, namespace=constants, gc=False, **options)
 
     def _json_struct(self, fields: Sequence[Field], depth: int) -> tuple[Any, dict[str, str]]:
         """A struct for the keys at one depth, and the dotted attribute that leads to each field."""
@@ -142,30 +160,39 @@ class Shape:
         return (lambda raw: finish(decode(raw))) if finish else decode
 
 
-def _read_field(field: Field, value: Any, zone: tzinfo | None) -> Any:
+def _read_field(field: Field, value: Any, zone: tzinfo | None, native: type[Event]) -> Any:
     if isinstance(value, str):
         value = value.strip()
-    if value is None or (isinstance(value, str) and value in ABSENT):
+    if value is None or (isinstance(value, str) and value in ABSENT and (field.name, value) != ("country", NAMIBIA)):
         if field.required:
-            raise Rejected(f"{'.'.join(field.path)} is missing, but every flow needs one")
+            raise Rejected(f"{'.'.join(field.path)} is missing, but every {type_name(native)} needs one")
         return None
     try:
         return read_value(field.name, field.kind, value, zone)
     except ValueError as error:
-        raise Rejected(f"{'.'.join(field.path)} is {shown(value)}, but {error}") from None
+        said = "something else" if field.name in _PRIVATE else shown(value)
+        raise Rejected(f"{'.'.join(field.path)} is {said}, but {error}") from None
 
 
 class Format:
     """A family of records. Each method gives None for what is not of this family."""
 
     name: str
-    table: Shape | None = None
-    """The shape of its rows, if it comes as a table. Paths are column names."""
+    tables: tuple[Shape, ...] = ()
+    """The shapes of its rows, if it comes as a table. Paths are column names."""
     unset = "-"
     """What its rows have in an empty cell."""
 
     def recognise(self, document: dict[str, Any]) -> Shape | None:
-        """The shape of a JSON object. Raises `Ignored` for a record of this family that is no flow."""
+        """The shape of a JSON object. Raises `Ignored` for a record of this family that is no event."""
+        return None
+
+    def other_entry(self, document: dict[str, Any]) -> str | None:
+        """Why a JSON object of this family is ignored, once its message has proved to be in no format."""
+        return None
+
+    def line_decoder(self, line: str) -> Decode | None:
+        """What reads lines of text like this one, both carefully and fast."""
         return None
 
     def usual_columns(self, line: str) -> tuple[str, Sequence[str]] | None:
@@ -173,5 +200,5 @@ class Format:
         return None
 
     def other_table(self, columns: Sequence[str]) -> str | None:
-        """Why rows under this header are ignored, if they are of this family but no flows."""
+        """Why rows under this header are ignored, if they are of this family but no events."""
         return None

@@ -2,10 +2,12 @@
 
 from typing import Any
 
-from tocsin.events import Count, Flow, Port, Seconds, Time
+from tocsin.events import Flow
+from tocsin.events.flows import Count, Port, Seconds
+from tocsin.events.rows import Time
 from tocsin.formats.codes import CODES, epoch_seconds
 from tocsin.formats.outcomes import Ignored, shown
-from tocsin.formats.shapes import Field, Format, Shape, flow_fields, guard
+from tocsin.formats.shapes import Field, Format, Shape, guard, native_fields
 
 _FIN, _SYN, _RST, _ACK = 0x01, 0x02, 0x04, 0x10
 _FLAGS = {f"{flags:02x}": flags for flags in range(256)}
@@ -68,7 +70,8 @@ def _flow(record: Any) -> Flow:
 
 _SHAPE = Shape(
     (
-        *flow_fields(
+        *native_fields(
+            Flow,
             {
                 "src_ip": ("src_ip",),
                 "src_port": ("src_port",),
@@ -77,7 +80,7 @@ _SHAPE = Shape(
                 "service": ("app_proto",),
                 # The record's own timestamp is when Suricata wrote it.
                 "time": ("flow", "start"),
-            }
+            },
         ),
         Field("proto", ("proto",), str, required=True),
         Field("icmp_type", ("icmp_type",), Port),

@@ -2,9 +2,9 @@
 
 import csv
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from datetime import tzinfo
 from functools import cached_property
 from typing import Any
@@ -14,13 +14,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tocsin.errors import TocsinError
+from tocsin.events import Flow
 from tocsin.formats.arrays import as_arrays
-from tocsin.formats.outcomes import HeaderMissing, Ignored, NoRecord, Rejected, Skipped
-from tocsin.formats.shapes import Decode, Format, Shape
+from tocsin.formats.outcomes import HeaderMissing, Ignored, NoRecord, Rejected, Skipped, Unrecognised
+from tocsin.formats.shapes import Decode, Format, Shape, type_name
 
 SEPARATORS = "\t,;| "
 MAX_HEADERS = 1024
-MIN_COLUMNS, MAX_COLUMNS = 4, 512
+MIN_COLUMNS, MAX_COLUMNS = 3, 512
 _NO_FLOW = "its header lacks a column that every flow needs: ts, id.orig_h, id.resp_h or proto"
 
 _DIRECTIVE = re.compile(r"#(fields|unset_field)(\W)(.*)")
@@ -65,6 +66,8 @@ class Layout:
     """The column of each field of the shape."""
     ignored: str | None = None
     """Why the rows are ignored. With neither this nor a shape, they are rejected."""
+    by_type: Mapping[str, "Layout"] = field(default_factory=dict)
+    """Where the header has the columns of several native events, the others. Their first field is the type."""
 
     def fits(self, line: str) -> bool:
         cells = split_cells(line, self.separator)
@@ -74,6 +77,8 @@ class Layout:
         if self.shape is None:
             raise Ignored(self.ignored) if self.ignored else Rejected(_NO_FLOW)
         cells = [cell.strip().strip('"') for cell in split_cells(line, self.separator)]
+        if self.by_type and (other := self.by_type.get(cells[self.positions[0] or 0].lower())):
+            return other.read(line, zone)
         values = [None if at is None or cells[at] == self.unset else cells[at] for at in self.positions]
         return self.shape.read(values, zone)
 
@@ -116,7 +121,9 @@ class Tables:
             layouts = [self._layout(separator, tuple(columns)) for separator in SEPARATORS]
             self._configured = [layout for layout in layouts if layout and layout.shape]
             if not self._configured:
-                raise TocsinError("input.columns must name a flow's time, both addresses and protocol")
+                raise TocsinError(
+                    "input.columns must name a flow's time, both addresses and protocol, or a login's time and outcome"
+                )
 
     def learn(self, header: Header) -> bool:
         """Returns whether the header is news."""
@@ -137,7 +144,7 @@ class Tables:
     def flow_despite(self, layout: Layout, line: str, zone: tzinfo | None) -> Any:
         """Two logs of one width may share a topic. A row with a flow's state in its place is still a flow."""
         for _, other in reversed(self._learned.values()):
-            if other.shape and other.width == layout.width and other.fits(line):
+            if other.shape and other.shape.native is Flow and other.width == layout.width and other.fits(line):
                 with suppress(Skipped):
                     flow = other.read(line, zone)
                     return flow if flow.state else None
@@ -176,9 +183,9 @@ class Tables:
         if max(map(line.count, SEPARATORS.strip(" "))) >= 3:
             raise HeaderMissing(
                 "no header names this row's columns as a flow's (time, src_ip, dst_ip, protocol, or Zeek's "
-                "or AWS's names); add one, or set input.columns"
+                "or AWS's names) or a login's (time, outcome, user or ip); add one, or set input.columns"
             )
-        raise Rejected(f"the line is in none of the formats {', '.join(f.name for f in self._formats)}")
+        raise Unrecognised(f"the line is in none of the formats {', '.join(f.name for f in self._formats)}")
 
     def _read_directive(self, line: str, sender: str) -> None:
         name, separator, value = match.groups() if (match := _DIRECTIVE.fullmatch(line)) else ("", "", "")
@@ -218,13 +225,22 @@ class Tables:
         for family in self._formats:
             if reason := family.other_table(keys):
                 return Layout(separator, len(keys), family.unset, None, ignored=reason)
-            if family.table is None:
-                continue
-            names = {field.name: column_key(field.path[0]) for field in family.table.fields}
-            if {names[name] for name in ("time", "src_ip", "dst_ip", "protocol")} <= set(keys):
-                if twice := [name for name in names.values() if keys.count(name) > 1]:
-                    raise Rejected(f"the header names {twice[0]} twice; remove one of the columns")
-                positions = tuple(keys.index(name) if name in keys else None for name in names.values())
-                empty = family.unset if unset is None else unset
-                return Layout(separator, len(keys), empty, family.table, positions)
+            empty = family.unset if unset is None else unset
+            found = [
+                (type_name(shape.native), Layout(separator, len(keys), empty, shape, positions))
+                for shape in family.tables
+                if (positions := _positions(shape, keys))
+            ]
+            if found:
+                return replace(found[0][1], by_type=dict(found[1:]) if "type" in keys else {})
         return None
+
+
+def _positions(shape: Shape, keys: list[str]) -> tuple[int | None, ...] | None:
+    names = [column_key(one.path[0]) for one in shape.fields]
+    needed = (name for name, one in zip(names, shape.fields, strict=True) if one.required or one.name in shape.columns)
+    if not set(needed) <= set(keys):
+        return None
+    if twice := [name for name in names if keys.count(name) > 1]:
+        raise Rejected(f"the header names {twice[0]} twice; remove one of the columns")
+    return tuple(keys.index(name) if name in keys else None for name in names)

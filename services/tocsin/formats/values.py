@@ -6,7 +6,11 @@ from typing import Any
 
 import msgspec
 
-from tocsin.events import Count, Port, Seconds, Time
+from tocsin.events.clicks import Status
+from tocsin.events.flows import Count, Port, Seconds
+from tocsin.events.logins import MAX_KEYSTROKES, Asn, Country, Keystrokes, Latitude, Longitude
+from tocsin.events.rows import MAX_TEXT, Name, Text, Time
+from tocsin.events.vitals import Measure
 from tocsin.formats.codes import CODES, epoch_seconds
 
 _EXPECTED: dict[Any, str] = {
@@ -14,21 +18,37 @@ _EXPECTED: dict[Any, str] = {
     Count: "a count is a whole number from 0 to 2^53",
     Seconds: "a duration is a number of seconds, 0 or more",
     Time: "a time is epoch seconds or RFC 3339, such as 2026-01-31T12:00:00Z",
+    Asn: "an ASN is a whole number, such as 64500",
+    Latitude: "a latitude is a number of degrees from -90 to 90",
+    Longitude: "a longitude is a number of degrees from -180 to 180",
+    Status: "a status is a whole number, such as 200",
+    Measure: "a reading is a number",
 }
+_OTHERWISE: dict[Any, str] = {
+    Keystrokes: f"keystrokes are a list of at most {MAX_KEYSTROKES} timings in ms, such as [95, 130.5, -12]",
+    Country: "a country is a code or a name",
+    bool: "it must be true or false",
+}
+_WHOLE = (Port, Count, Asn, Status)
+_TIMING = re.compile(r"[^\s,;|\[\]]+")
 _GROUPED_DIGITS = re.compile(r"[1-9]\d{0,2}([,.' \u00a0\u202f])\d{3}(\1\d{3})*")
 _ROUNDED = re.compile(r"\d([.,]\d{0,7})?E\+\d\d")
-_DECIMAL_COMMA = re.compile(r"\d+,\d+")
+_DECIMAL_COMMA = re.compile(r"-?\d+,\d+")
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)[Tt ] ?(\d\d?)(:.*)")
 
 
 def read_value(name: str, kind: Any, value: Any, zone: tzinfo | None) -> Any:
     """Convert to `kind`, or raise ValueError with what such a value must be."""
     if isinstance(value, str) and kind in _EXPECTED:
-        value = _respell(kind, value, zone)
+        value = _respell(kind, value.removeprefix("AS") if kind == Asn else value, zone)
+    elif isinstance(value, str) and kind == Keystrokes:
+        value = _TIMING.findall(value)
+    elif isinstance(value, str) and kind in (Text, Name):
+        value = value[:MAX_TEXT]  # Refusing it would let a client hide behind a long name.
     try:
         value = msgspec.convert(value, kind, strict=False)
     except msgspec.ValidationError:
-        raise ValueError(_EXPECTED.get(kind, "it must be text")) from None
+        raise ValueError((_EXPECTED | _OTHERWISE).get(kind, "it must be text")) from None
     if kind == Time:
         epoch_seconds(value)
     elif name in CODES:
@@ -40,14 +60,14 @@ def _respell(kind: Any, text: str, zone: tzinfo | None) -> Any:
     if kind == Time and _ROUNDED.fullmatch(text):
         raise ValueError("a spreadsheet has rounded it; save the column as text")
     grouped = _GROUPED_DIGITS.fullmatch(text)
-    if kind in (Port, Count):
+    if kind in _WHOLE:
         # "80.000" is 80 to a script that writes decimals, and 80,000 to a German spreadsheet.
         if grouped and not (grouped[1] in ".," and not grouped[2] and text.endswith("000")):
             return text.replace(grouped[1], "")
         if grouped and grouped[1] == ",":
             raise ValueError("its comma may mark thousands or decimals; write it without one")
     elif _DECIMAL_COMMA.fullmatch(text):
-        if grouped:
+        if grouped and kind not in (Latitude, Longitude):
             raise ValueError("its comma may mark thousands or decimals; write decimals with a point")
         return text.replace(",", ".")
     elif kind == Time and (parts := _YEAR_FIRST.fullmatch(text)):

@@ -3,9 +3,10 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from tocsin.events import STATES
+from tocsin.events import Flow
+from tocsin.events.flows import STATES
 from tocsin.formats.outcomes import Ignored, shown
-from tocsin.formats.shapes import Format, Shape, flow_fields, guard
+from tocsin.formats.shapes import Format, Shape, guard, native_fields
 
 _NAMES = {
     "time": "ts",
@@ -55,7 +56,7 @@ def _shape(scope: str | None) -> Shape:
     """Zeek writes `id.orig_h`, or `id_orig_h` if so configured; some shippers nest the two parts."""
     paths = {name: (key.replace(".", scope),) if scope else tuple(key.split(".")) for name, key in _NAMES.items()}
     return Shape(
-        flow_fields(paths),
+        native_fields(Flow, paths),
         guards=(
             guard(("conn_state",), STATES[1:], required=True),
             *(guard((key,), _CONN_LOGS, required=False) for key in _LOG_NAME_KEYS),
@@ -77,7 +78,7 @@ def _is_conn(keys: Collection[str]) -> bool:
 
 class Zeek(Format):
     name = "zeek"
-    table = _SHAPES["id.orig_h"]
+    tables = (_SHAPES["id.orig_h"],)
 
     def recognise(self, document: dict[str, Any]) -> Shape | None:
         if "ts" not in document and "conn_state" not in document:

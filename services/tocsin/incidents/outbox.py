@@ -22,10 +22,17 @@ class Notification:
     attempts: int
 
 
+class Body(msgspec.Struct):
+    version: int
+    id: str
+    incident: Incident
+    finding: Finding
+
+
 def outbox_row(channel: str, incident: Incident, finding: Finding) -> dict[str, Any]:
     """`finding` is the one that opened the incident or raised its severity."""
     name = f"{incident.id}-{incident.severity}"
-    body = msgspec.json.encode({"version": BODY_VERSION, "id": name, "incident": incident, "finding": finding})
+    body = msgspec.json.encode(Body(BODY_VERSION, name, incident, finding))
     return {"id": name, "channel": channel, "body": body.decode(), "due": time.time(), "attempts": 0}
 
 

@@ -30,7 +30,7 @@ class IncidentStore:
     def __init__(self, engine: sa.Engine, settings: Settings) -> None:
         self._engine = engine
         self._gap = timedelta(seconds=settings.incidents.gap_seconds)
-        self._routes = {"webhook": settings.webhook.min_severity} if settings.webhook.url else {}
+        self._routes = {name: channel.min_severity for name, channel in settings.channels.items()}
 
     def next_offset(self, topic_id: str, partition: int) -> int | None:
         table = schema.offsets

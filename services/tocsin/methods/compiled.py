@@ -15,9 +15,9 @@ def _cache_directory() -> Path:
     # numba notices a change only in a function's own file, not in the functions and dtypes that it uses
     # from others. A folder for each state of the source keeps stale code from running.
     package = Path(__file__).parent.parent
-    digest = hashlib.sha256((package / "events.py").read_bytes() + (package / "formats/codes.py").read_bytes())
+    digest = hashlib.sha256((package / "formats/codes.py").read_bytes())
     for path in sorted(package.glob("*/**/*.py")):
-        if b"tocsin.methods.compiled" in (source := path.read_bytes()):
+        if b"tocsin.methods.compiled" in (source := path.read_bytes()) or path.parent.name == "events":
             digest.update(source)
     caches = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111 (never raises)
     return Path(os.environ.get("NUMBA_CACHE_DIR") or Path(caches, "tocsin"), digest.hexdigest()[:16])

@@ -21,6 +21,7 @@ _NEVER = 1 << 40
 
 @compiled
 def distance(sighting: Row, at: int) -> int:
+    """Other rows with a key and a time put the time first, or numba takes them for a kind of `SIGHTING`."""
     return abs(int(np.int64(sighting.at)) - at) if sighting.key else _NEVER
 
 

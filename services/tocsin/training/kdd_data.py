@@ -58,7 +58,7 @@ def labelled(rows: Rows, source: str) -> Records:
 def load(path: Path) -> Records:
     settings = InputSettings(format=kdd.NAME)
     parts = read_files([LogFile(path, settings.max_record_bytes)], settings)
-    rows = join_rows([part.batch.events for part in parts], kdd.KDD)
+    rows = join_rows([batch.events for part in parts for batch in part.batches.values()], kdd.KDD)
     if not len(rows):
         raise TocsinError(f"{path} holds no KDD records")
     return labelled(rows, str(path))

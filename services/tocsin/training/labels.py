@@ -10,8 +10,8 @@ import msgspec
 import numpy as np
 
 from tocsin.errors import TocsinError
+from tocsin.events.rows import ABSENT
 from tocsin.formats.batches import FileBatch
-from tocsin.formats.codes import ABSENT
 from tocsin.formats.envelopes import open_envelope
 from tocsin.formats.outcomes import shown
 from tocsin.formats.shapes import lookup
@@ -81,7 +81,7 @@ def from_column(parts: Sequence[FileBatch], column: str) -> list[Any]:
     """The value that each event's record has. A line that gave no event may be the header that places it."""
     values, at, separator = [], None, ""
     for part in parts:
-        events = Counter(part.positions.tolist())
+        events = Counter(position for own in part.positions.values() for position in own.tolist())
         for position, record in enumerate(part.records):
             text, value = _unwrapped(record, column)
             if position in events:

@@ -9,13 +9,16 @@ import numpy as np
 
 from tocsin.config import Settings
 from tocsin.detectors.catalogue import VIEWS
+from tocsin.detectors.contract import View
 from tocsin.engine.bundles import Matrix, feature_matrix
 from tocsin.engine.models import MODELS, Model
 from tocsin.errors import TocsinError
-from tocsin.events import Batch, Source, join_rows
+from tocsin.events import Batch, join_rows
 from tocsin.formats import kdd
 from tocsin.formats.batches import read_files
 from tocsin.formats.files import LogFile
+from tocsin.methods.population import NOBODY, Population
+from tocsin.methods.texts import joined
 from tocsin.training import kdd_data, labels
 from tocsin.training.examples import Examples, Indexes
 from tocsin.training.results import Track, untracked
@@ -31,21 +34,37 @@ class Log:
     account: str = ""
     """For the user: what was read, and how its labels were understood."""
 
+    population: Population = NOBODY
+
+    @property
+    def view(self) -> View | None:
+        return next((view for view in VIEWS if view.model and view.dtype == self.batch.events.dtype), None)
+
     @property
     def model(self) -> Model:
-        dtype = self.batch.events.dtype
-        return MODELS[next((view.model for view in VIEWS if view.model and view.dtype == dtype), kdd.NAME)]
+        return MODELS[self.view.model if self.view and self.view.model else kdd.NAME]
 
-    def features(self, settings: Settings) -> Matrix:
-        """Each log is folded from a blank state, so no feature looks ahead or into another log."""
-        view = next((view for view in VIEWS if view.model == self.model.name), None)
-        events = self.batch.events
-        rows = (
-            view.detector(settings, settings.state.max_entities).observe(events).features
-            if view
-            else kdd.features_of(events)
-        )
-        return feature_matrix(rows, self.model.trainable)
+    def features(self, settings: Settings) -> tuple[Matrix, Indexes]:
+        """Of the events that the model would score, and which those are.
+
+        Each log is folded from a blank state, so nothing but the population looks ahead or into another log.
+        """
+        events = np.arange(len(self.batch))
+        if not (view := self.view):
+            return feature_matrix(kdd.features_of(self.batch.events), self.model.trainable), events
+        events = events[view.chosen(self.batch)]
+        observation = view.detector(settings, settings.state.max_entities).observe(self.batch[events], self.population)
+        scored = slice(None) if observation.scored is None else observation.scored
+        return feature_matrix(observation.features, self.model.trainable)[scored], events[scored]
+
+
+def with_population(logs: Sequence[Log]) -> list[Log]:
+    """Counted over all of the logs, without the events that are labelled as attacks."""
+    if not ((view := logs[0].view) and view.census):
+        return list(logs)
+    parts = [log.batch if log.labels is None else log.batch[log.labels != labels.ATTACK] for log in logs]
+    population = view.census(join_rows([part.events for part in parts], view.dtype))
+    return [replace(log, population=population) for log in logs]
 
 
 def read_log(path: Path, column: str | None, settings: Settings) -> Log:
@@ -53,17 +72,20 @@ def read_log(path: Path, column: str | None, settings: Settings) -> Log:
     file = LogFile(path, settings.input.max_record_bytes)
     parts = list(read_files([file], settings.input))
     faults = [f"line {line}: {skip.cause}" for part in parts for line, skip in part.skips if skip.rejected]
-    accepted = sum(len(part.batch.events) for part in parts)
+    accepted = sum(part.accepted for part in parts)
     account = f"{file.name}: {accepted:,} events, {len(faults):,} rejected" + "".join(f" ({one})" for one in faults[:1])
     if file.damage or not accepted or len(faults) > MAX_REJECTED * (accepted + len(faults)):
         raise TocsinError(file.damage or f"too little can be read to learn from. {account}")
-    events, found = join_rows([part.batch.events for part in parts], parts[0].batch.events.dtype), None
+    if len(streams := {stream for part in parts for stream in part.batches}) > 1:
+        raise TocsinError(f"{file.name} mixes {' and '.join(sorted(streams))} events; choose one kind with --format")
+    batch, found = joined([batch for part in parts for batch in part.batches.values()]), None
+    events = batch.events
     if events.dtype == kdd.KDD:
         found = kdd_data.labelled(events, file.name).labels if events["label"].any() else None
     elif column:
         found, meanings = labels.interpret(labels.from_column(parts, column))
         account += f"; {meanings}"
-    return Log(file.name, Batch(events, {0: Source(file.name)}), found, account)
+    return Log(file.name, batch, found, account)
 
 
 def load_logs(
@@ -74,7 +96,7 @@ def load_logs(
         raise TocsinError("give --label-column or --labels, not both")
     logs = [read_log(path, column, settings) for path in track(paths, "Reading logs")]
     if len({log.model.name for log in logs}) > 1:
-        raise TocsinError("some of the files hold flows and some hold KDD records; train on one kind at a time")
+        raise TocsinError("the files hold different kinds of event; train on one kind at a time")
     if label_file and logs[0].model.name == kdd.NAME:
         raise TocsinError("KDD records carry their label in column 42; leave out --labels")
     if label_file:
@@ -82,16 +104,16 @@ def load_logs(
         for number, log in enumerate(logs):
             found, meanings = labels.interpret(list(islice(values, len(log.batch.events))))
             logs[number] = replace(log, labels=found, account=f"{log.account}; {meanings}")
-    return logs
+    return with_population(logs)
 
 
 def examples_of(logs: Sequence[Log], settings: Settings) -> Examples:
     """Events with no label shape the features of later ones, and are then left out."""
-    sizes = [len(log.batch.events) for log in logs]
+    matrices, scored = zip(*(log.features(settings) for log in logs), strict=True)
     known = [
-        np.full(size, labels.UNSCORED) if log.labels is None else log.labels
-        for log, size in zip(logs, sizes, strict=True)
+        np.full(len(events), labels.UNSCORED) if log.labels is None else log.labels[events]
+        for log, events in zip(logs, scored, strict=True)
     ]
-    matrix = np.vstack([log.features(settings) for log in logs])
-    examples = Examples(logs[0].model, matrix, np.concatenate(known), np.repeat([log.group for log in logs], sizes))
+    groups = np.repeat([log.group for log in logs], list(map(len, scored)))
+    examples = Examples(logs[0].model, np.vstack(matrices), np.concatenate(known), groups)
     return examples.take(examples.labels != labels.UNSCORED)

@@ -8,6 +8,7 @@ import numpy as np
 
 from tocsin.engine.bundles import Bundle, attack_scores
 from tocsin.errors import TocsinError
+from tocsin.methods.population import NOBODY, Population
 from tocsin.training import assessment, holdout
 from tocsin.training.bundling import require_vacant, write_bundle
 from tocsin.training.candidates import CANDIDATES
@@ -32,6 +33,7 @@ class Plan:
     """For the card: what the model is for, its limits, and whose data it is."""
     private: bool = True
     """Whether the bundle stays with the owner of its data, and so may hold validation rows and a report."""
+    population: Population = NOBODY
 
 
 def _compare(examples: Examples, plan: Plan, track: Track) -> tuple[list[Trial], dict[str, str]]:
@@ -64,9 +66,11 @@ def _summary(examples: Examples, trial: Trial, threshold: float, least: float) -
     if separation(trial.held.labels > 0, attack_scores(trial.probabilities)) < CHANCE:
         summary.append("WARNING: on rows that it had not seen, it is little better than chance. Check the labels.")
     if len(examples.model.classes) == 2:
-        summary.append(
-            f"The tables are for single events at the threshold of {threshold:.4f}. An entity that has "
-            f"calibrated itself may use one as low as {least:.4f}, and a finding needs several events."
+        summary.append(f"The tables are for single events at the threshold of {threshold:.4f}.")
+    if examples.model.name == "flow":
+        summary[-1] += (
+            f" An entity that has calibrated itself may use one as low as {least:.4f}, "
+            "and a finding needs several events."
         )
     return summary
 
@@ -94,7 +98,10 @@ def train(examples: Examples, plan: Plan, out: Path, track: Track = untracked) -
         [*tables, assessment.candidates_table(trials, refused, timed=False)],
         notes=[*plan.notes[:1], *_summary(examples, trial, threshold, least), *plan.notes[1:]],
     )
-    files, report = {"model.onnx": exported.onnx, "CARD.md": as_markdown(card).encode()}, None
+    files, report = (
+        {"model.onnx": exported.onnx, "CARD.md": as_markdown(card).encode(), **plan.population.files()},
+        None,
+    )
     if plan.private:
         tables += [
             assessment.candidates_table(trials, refused, timed=True),

@@ -8,7 +8,8 @@ from tocsin.config import InputSettings, Settings
 from tocsin.engine.bundles import Bundle
 from tocsin.engine.models import MODELS
 from tocsin.errors import TocsinError
-from tocsin.events import STATES, Batch, Source
+from tocsin.events import Batch, Flow, Source
+from tocsin.events.flows import STATES
 from tocsin.formats.reader import Reader
 from tocsin.training import simulation
 from tocsin.training.comparison import Comparison, Contender, Tolerance, compare
@@ -24,7 +25,7 @@ SIMULATED = Tolerance(gain=1, separation=0.3)
 def _simulated_log() -> Log:
     """The Internet's background scanning is neither planted nor benign, so it gets no label."""
     quiet, lines = set(simulation.office_log(0, hosts=10, attacks=False)), simulation.office_log(0, hosts=10)
-    events = Reader(InputSettings()).read(lines).events
+    events = Reader(InputSettings()).read(lines).batches[Flow.stream].events
     labels = np.array([line not in quiet for line in lines], np.intp)
     labels[(labels == BENIGN) & (events["state"] == STATES.index("REJ"))] = UNSCORED
     return Log("simulation", Batch(events, {0: Source("simulation")}), labels)

@@ -12,6 +12,7 @@ from tocsin.training import kdd_data
 from tocsin.training.bundling import require_vacant
 from tocsin.training.captures import load_captures
 from tocsin.training.examples import Examples
+from tocsin.training.logins.examples import simulated_sites
 from tocsin.training.logs import examples_of
 from tocsin.training.pipeline import Plan, train
 from tocsin.training.results import Track
@@ -27,6 +28,18 @@ FLOW_PLAN = Plan(
         "the Stratosphere Laboratory of CTU in Prague, with the publishers' labels; the APT29 detection "
         "hackathon of Open Threat Research, whose attack flows are model-labelled by target address; and a "
         "workstation capture by the SIMIR project of GT-IoTEdu, presumed benign.",
+    ],
+)
+LOGIN_PLAN = Plan(
+    private=False,
+    methods=["boosting"],
+    notes=[
+        "Scores a login from 0 (the owner) to 1 (someone else), from how usual its address, network, provider, "
+        "country, device, browser and hour are for the user and, where a bundle carries a population, for all "
+        "users. It sees none of the values themselves. `make models` rebuilds it.",
+        "ALL OF ITS DATA IS SIMULATED, since no public set has real logins with labelled takeovers. The figures "
+        "below say how well it has learnt the simulator, and nothing of real users. Calibrate it to yours with "
+        "`tocsin train`.",
     ],
 )
 KDD_PLAN = Plan(
@@ -54,5 +67,5 @@ def rebuild(data: Path, out: Path, track: Track) -> list[Bundle]:
     settings = Settings.model_construct()  # The defaults, whatever the environment says.
     flows = examples_of(load_captures(data, settings), settings)
     records = kdd_examples(kdd_data.load(data / kdd_data.TRAINING_FILE).distinct())
-    jobs = (flows, FLOW_PLAN), (records, KDD_PLAN)
+    jobs = (flows, FLOW_PLAN), (records, KDD_PLAN), (examples_of(simulated_sites(), settings), LOGIN_PLAN)
     return [train(examples, plan, out / examples.model.name, track)[0] for examples, plan in jobs]

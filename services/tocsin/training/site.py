@@ -22,10 +22,12 @@ LEAST_EVENTS = 1000
 
 def _unremarkable(log: Log, settings: Settings) -> Matrix:
     """The events that no rule objects to. The model must not learn to pass a scan that was under way."""
-    views = [view for view in VIEWS if view.dtype == log.batch.events.dtype]
-    detectors = (view.detector(settings, settings.state.max_entities) for view in views)
-    flagged = [detect(detector, None, log.batch).decision.flagged for detector in detectors]
-    return log.features(settings).compress(~np.any(flagged, axis=0), axis=0)
+    flagged = np.zeros(len(log.batch), bool)
+    for view in VIEWS:
+        if view.dtype == log.batch.events.dtype and len(own := log.batch[(chosen := view.chosen(log.batch))]):
+            flagged[chosen] |= detect(view.detector(settings, settings.state.max_entities), None, own).decision.flagged
+    matrix, events = log.features(settings)
+    return matrix.compress(~flagged[events], axis=0)
 
 
 def calibrate(logs: Sequence[Log], base: Bundle, settings: Settings, out: Path) -> tuple[Bundle, Results]:
@@ -76,6 +78,7 @@ def calibrate(logs: Sequence[Log], base: Bundle, settings: Settings, out: Path) 
         "model.onnx": (base.folder / "model.onnx").read_bytes(),
         "CARD.md": (as_markdown(results) + inherited).encode(),
         holdout.FILE: holdout.Holdout(manifest.features, kept, np.zeros(len(kept), bool), unseen).dump(),
+        **logs[0].population.files(),
     }
     same = {name: getattr(manifest, name) for name in ("name", "method", "balance", "classes", "features")}
     described = describe(base.graph, manifest.features, matrix)

@@ -1,18 +1,18 @@
 """What the two views of the network share: their table of addresses, and how a trigger becomes a finding."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from tocsin.config import Settings
-from tocsin.detectors.contract import Changes
+from tocsin.detectors.base import TableDetector
 from tocsin.detectors.entities import Entities
 from tocsin.detectors.network import addresses
 from tocsin.detectors.network.evidence import TRACE, TRAIL_LENGTH, cite
 from tocsin.events import Batch, Flow, Rows
 from tocsin.findings import Evidence, Finding, Reason, Severity, finding_id
+from tocsin.methods.addresses import are_inside, ranges
 
 OUTCOME = np.dtype(
     [
@@ -90,26 +90,12 @@ class Trigger:
         )
 
 
-class NetworkDetector:
+class NetworkDetector(TableDetector):
     def __init__(self, settings: Settings, entities: Entities) -> None:
+        super().__init__(entities, settings.state.idle_seconds)
         self._settings = settings.network
-        self._idle_seconds = settings.state.idle_seconds
-        self._home = addresses.ranges(settings.network.home_networks)
-        self._entities = entities
+        self._home = ranges(settings.network.home_networks)
         self._facts, self._alarms = entities.parts
-
-    def advance(self, time: float) -> list[Finding]:
-        self._entities.forget(time, self._idle_seconds)
-        return []
-
-    def changes(self) -> Changes:
-        return self._entities.changes()
-
-    def restore(self, states: Sequence[bytes]) -> None:
-        self._entities.restore(states)
-
-    def __len__(self) -> int:
-        return len(self._entities)
 
     def _triggers(self, batch: Batch, features: Rows, outcomes: Rows, trails: Rows) -> Iterator[Trigger]:
         positions = np.flatnonzero(outcomes["fired"])
@@ -123,8 +109,8 @@ class NetworkDetector:
             features.take(positions).tolist(),
             cite(rows, batch.sources),
             rows["src_ip"].tolist(),
-            addresses.are_inside(rows["src_ip"].copy(), self._home).tolist(),
-            addresses.are_inside(rows["dst_ip"].copy(), self._home).tolist(),
+            are_inside(rows["src_ip"].copy(), self._home).tolist(),
+            are_inside(rows["dst_ip"].copy(), self._home).tolist(),
             trails["rules"].tolist(),
             strict=True,
         ):
@@ -143,21 +129,3 @@ class NetworkDetector:
 def blank_outcomes(count: int) -> tuple[Rows, Rows]:
     """Room for each event's outcome and, should it fire, its entity's trail."""
     return np.zeros(count, OUTCOME), np.empty((count, TRAIL_LENGTH), TRACE)
-
-
-def enabled_rules(rules: dict[int, Any]) -> int:
-    return sum(bit for bit, rule in rules.items() if rule.enabled)
-
-
-def size(count: float) -> str:
-    """A number of bytes, for a sentence."""
-    scale, unit = next(
-        unit for unit in ((1e9, "GB"), (1e6, "MB"), (1e3, "kB"), (1, "bytes")) if max(count, 1) >= unit[0]
-    )
-    return f"{count / scale:.{int(scale > 1 and count < 100 * scale)}f} {unit}"
-
-
-def span(seconds: int) -> str:
-    """A length of time, for a sentence."""
-    length, unit = next(unit for unit in ((3600, "hour"), (60, "minute"), (1, "second")) if seconds % unit[0] == 0)
-    return f"{seconds // length} {unit}{'' if seconds == length else 's'}"

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from tocsin.events import ADDRESS, STAMP, Row, Rows, Source, to_flows
+from tocsin.events import Batch, Row, Rows, Source, to_flows
+from tocsin.events.rows import ADDRESS, STAMP
 from tocsin.findings import Evidence
 from tocsin.methods.compiled import compiled
 
@@ -44,6 +45,4 @@ def extend_trail(trail: Rows, flow: Row, rules: int) -> None:
 
 def cite(rows: Rows, sources: Mapping[int, Source]) -> list[Evidence]:
     """For whole flows or for traces."""
-    stamps = zip(*(rows[name].tolist() for name in ("source", "offset", "index")), strict=True)
-    origins = [sources[source].origin(offset, index) for source, offset, index in stamps]
-    return list(map(Evidence, to_flows(rows), origins))
+    return list(map(Evidence, to_flows(rows), Batch(rows, sources).origins()))

@@ -1,6 +1,7 @@
 """What became of a flow, judged from whichever fields its log has."""
 
-from tocsin.events import STATES, Row
+from tocsin.events import Row
+from tocsin.events.flows import STATES
 from tocsin.methods.compiled import compiled
 
 ICMP, TCP, UDP = 1, 6, 17

@@ -6,14 +6,17 @@ import zlib
 import numpy as np
 
 from tocsin.config import Settings
+from tocsin.detectors.base import enabled_rules
 from tocsin.detectors.contract import Decision, Driver, Observation, Scores
 from tocsin.detectors.entities import Entities
 from tocsin.detectors.network import source_fold as fold
 from tocsin.detectors.network.addresses import source_keys
-from tocsin.detectors.network.base import NetworkDetector, Trigger, blank_outcomes, enabled_rules, size, span
+from tocsin.detectors.network.base import NetworkDetector, Trigger, blank_outcomes
 from tocsin.detectors.network.uploads import HOUR, UploadLimits
-from tocsin.events import Batch, Row, Rows
+from tocsin.detectors.wording import size, span
+from tocsin.events import Batch, Row
 from tocsin.findings import Finding, Reason, Severity
+from tocsin.methods.population import NOBODY, Population
 
 
 class SourceDetector(NetworkDetector):
@@ -55,7 +58,8 @@ class SourceDetector(NetworkDetector):
             long_cooldown=network.long_cooldown_seconds,
         )
 
-    def observe(self, events: Rows) -> Observation:
+    def observe(self, batch: Batch, population: Population = NOBODY) -> Observation:
+        events = batch.events
         located = self._entities.locate(source_keys(events, self._home), events["time"])
         features = np.zeros(len(events), fold.FEATURES)
         fold.observe(events, located.slots, located.fresh, self._facts, self._limits, self._home, features)
@@ -79,7 +83,7 @@ class SourceDetector(NetworkDetector):
             findings += [describe(trigger) for rule, describe in rules.items() if trigger.fired & rule]
             if scores and trigger.fired & fold.FLOW_MODEL:
                 findings.append(self._flow_model(trigger, scores, outcomes[trigger.position], next(drivers)))
-        return Decision(findings, outcomes["tripped"] & fold.ATTACKS != 0)
+        return Decision(findings, outcomes["tripped"] & fold.ATTACKS != 0, {"flow": scores.values} if scores else {})
 
     def _verdicts(self, scores: Scores | None, count: int) -> fold.Verdicts:
         if scores is None:

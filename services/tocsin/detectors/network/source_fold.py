@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tocsin.detectors.network.addresses import is_group, is_inside
+from tocsin.detectors.network.addresses import is_group
 from tocsin.detectors.network.evidence import TRAIL, copy_trail, extend_trail
 from tocsin.detectors.network.outcomes import (
     TCP,
@@ -26,6 +26,7 @@ from tocsin.detectors.network.uploads import (
     observe_upload,
 )
 from tocsin.events import Row, Rows
+from tocsin.methods.addresses import is_inside
 from tocsin.methods.calibration import CALIBRATION, use_model, warm_up
 from tocsin.methods.compiled import compiled
 from tocsin.methods.hashing import short_hash

@@ -5,12 +5,15 @@ import math
 import numpy as np
 
 from tocsin.config import Settings
+from tocsin.detectors.base import enabled_rules
 from tocsin.detectors.contract import Decision, Observation, Scores
 from tocsin.detectors.entities import Entities
 from tocsin.detectors.network import target_fold as fold
-from tocsin.detectors.network.base import NetworkDetector, Trigger, blank_outcomes, enabled_rules, size, span
-from tocsin.events import Batch, Rows
+from tocsin.detectors.network.base import NetworkDetector, Trigger, blank_outcomes
+from tocsin.detectors.wording import size, span
+from tocsin.events import Batch
 from tocsin.findings import Finding, Reason, Severity
+from tocsin.methods.population import NOBODY, Population
 from tocsin.methods.windows import MAX_LEAD
 
 
@@ -45,7 +48,8 @@ class TargetDetector(NetworkDetector):
         self._one_way = np.zeros(65536, bool)
         self._one_way[flood.one_way_ports] = True
 
-    def observe(self, events: Rows) -> Observation:
+    def observe(self, batch: Batch, population: Population = NOBODY) -> Observation:
+        events = batch.events
         located = self._entities.locate(events["dst_ip"], events["time"])
         features = np.zeros(len(events), fold.FEATURES)
         fold.observe(

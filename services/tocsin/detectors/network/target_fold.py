@@ -5,11 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tocsin.detectors.network.addresses import is_group, is_inside, source_low_half
+from tocsin.detectors.network.addresses import is_group, source_low_half
 from tocsin.detectors.network.check_ins import CLIENT, is_check_in, observe_check_in
 from tocsin.detectors.network.evidence import TRAIL, copy_trail, extend_trail
 from tocsin.detectors.network.outcomes import TCP, UDP, is_failed, is_unanswered, port_of
 from tocsin.events import Row, Rows
+from tocsin.methods.addresses import is_inside
 from tocsin.methods.compiled import compiled
 from tocsin.methods.hashing import short_hash
 from tocsin.methods.windows import BUCKET, MAJORITY, SIGHTING, count_near, sight, tally, try_alarm, vote

@@ -1,25 +1,15 @@
-"""Events: the native form that people read and write, and the fixed-width rows that detectors fold."""
+"""Network flows."""
 
-import ipaddress
 import math
-import socket
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
-from datetime import UTC, datetime
-from functools import lru_cache
+from collections.abc import Callable
 from itertools import repeat
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any, ClassVar, TypeAlias
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
-Rows: TypeAlias = NDArray[Any]
-"""An array with a structured dtype."""
-Row: TypeAlias = Any
-"""One element of `Rows`. Compiled code reads its fields as attributes."""
+from tocsin.events.rows import ADDRESS, STAMP, Rows, Time, address_text, to_datetime
 
-Time: TypeAlias = Annotated[float, msgspec.Meta(ge=0, le=1e19)] | Annotated[datetime, msgspec.Meta(tz=True)]
 Port: TypeAlias = Annotated[int, msgspec.Meta(ge=0, le=65535)]
 Count: TypeAlias = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
 Seconds: TypeAlias = Annotated[float, msgspec.Meta(ge=0, le=2**32)]
@@ -27,6 +17,8 @@ Seconds: TypeAlias = Annotated[float, msgspec.Meta(ge=0, le=2**32)]
 
 class Flow(msgspec.Struct, tag="flow", omit_defaults=True, gc=False):
     """One connection, or attempt at one. For ICMP the two ports hold the type and the code."""
+
+    stream: ClassVar[str] = "network"
 
     time: Time
     src_ip: str
@@ -51,12 +43,6 @@ PROTOCOLS = {
 }  # fmt: skip
 FLOW_NUMBERS = ("src_port", "dst_port", "duration", "src_bytes", "dst_bytes", "src_packets", "dst_packets")
 
-# The high and low halves of an IPv6 address. IPv4 is mapped into ::ffff:0:0/96.
-ADDRESS = np.dtype(("<u8", (2,)))
-
-# When an event happened and where it was read. The rows of every stream begin with these fields.
-STAMP = [("time", "<f8"), ("source", "<u8"), ("offset", "<i8"), ("index", "<u4")]
-
 # Keyed topics store these bytes: a change needs a new block version. An absent number is NaN.
 FLOW = np.dtype(
     [
@@ -75,47 +61,6 @@ FLOW = np.dtype(
         ("service", "S42"),
     ]
 )
-
-
-class Source(msgspec.Struct, frozen=True):
-    """A file, or one partition of a raw topic."""
-
-    name: str
-    partition: int | None = None
-
-    def origin(self, offset: int, index: int) -> dict[str, str | int]:
-        """Where a person can find the record. A file's offsets are its line numbers."""
-        if self.partition is None:
-            return {"file": self.name, "line": offset}
-        return {"topic": self.name, "partition": self.partition, "offset": offset, "index": index}
-
-
-@dataclass(frozen=True)
-class Batch:
-    """Events in log order, and the sources that their stamps refer to."""
-
-    events: Rows
-    sources: Mapping[int, Source]
-
-
-def join_rows(parts: Iterable[Any], dtype: np.dtype[Any]) -> Rows:
-    """Join arrays or buffers of rows. `np.concatenate` would copy them field by field."""
-    return np.frombuffer(bytearray().join(parts), dtype)
-
-
-def to_datetime(seconds: float) -> datetime:
-    return datetime.fromtimestamp(seconds, UTC)
-
-
-def address_halves(address: ipaddress.IPv4Address | ipaddress.IPv6Address) -> tuple[int, int]:
-    return divmod(int(address) | (0xFFFF << 32 if address.version == 4 else 0), 1 << 64)
-
-
-@lru_cache(maxsize=4096)
-def address_text(high: int, low: int) -> str:
-    if high == 0 and low >> 32 == 0xFFFF:
-        return socket.inet_ntoa((low & 0xFFFFFFFF).to_bytes(4))
-    return str(ipaddress.IPv6Address(high << 64 | low))
 
 
 def _optional(number: type) -> Callable[[float], Any]:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from tocsin.config import Settings
 from tocsin.detectors.catalogue import VIEWS
+from tocsin.detectors.contract import Detector, View
 from tocsin.engine.bundles import Bundle, attack_scores
 from tocsin.engine.library import Library
 from tocsin.engine.pipeline import detect
@@ -21,31 +22,41 @@ class Scanned:
     findings: list[Finding]
     flagged: NDArray[np.bool_]
     scores: dict[str, NDArray[np.float32]]
+    """NaN for an event that has none."""
     classes: list[str] | None = None
     """Of KDD records, which name no entity and so give no findings."""
 
 
 class Scanner:
     def __init__(self, settings: Settings) -> None:
-        self._library = Library(settings.models)
-        self._views = [
-            (view, view.detector(settings, settings.state.max_entities), self._library.for_view(view)) for view in VIEWS
-        ]
+        self._settings, self._library = settings, Library(settings.models)
+        self._started: dict[View, tuple[Detector, Bundle | None]] = {}
         self.evicted = 0
 
     def scan(self, batch: Batch) -> Scanned:
-        if batch.events.dtype == kdd.KDD and len(batch.events):
+        if batch.events.dtype == kdd.KDD:
             return self._classify(batch)
-        scanned = Scanned([], np.zeros(len(batch.events), bool), {})
-        for view, detector, bundle in self._views if len(batch.events) else ():
-            result = detect(detector, bundle, batch)
-            scanned.findings.extend(result.decision.findings)
-            scanned.flagged[result.decision.flagged] = True
-            if view.model and result.scores:
-                scanned.scores[view.model] = result.scores.values
-            self.evicted += result.observation.evicted
+        scanned = Scanned([], np.zeros(len(batch), bool), {})
+        for view in VIEWS:
+            if view.dtype == batch.events.dtype:
+                self._show(view, batch, scanned)
         scanned.findings.sort(key=lambda finding: finding.time)
         return scanned
+
+    def _show(self, view: View, batch: Batch, scanned: Scanned) -> None:
+        chosen = view.chosen(batch)
+        if not len(own := batch[chosen]):
+            return
+        if view not in self._started:
+            detector = view.detector(self._settings, self._settings.state.max_entities)
+            self._started[view] = detector, self._library.for_view(view)
+        result = detect(*self._started[view], own)
+        scanned.findings.extend(result.decision.findings)
+        scanned.flagged[chosen] |= result.decision.flagged
+        for name, values in result.decision.scores.items():
+            scanned.scores[name] = np.full(len(batch), np.nan, np.float32)
+            scanned.scores[name][chosen] = values
+        self.evicted += result.observation.evicted
 
     @cached_property
     def _kdd(self) -> Bundle:
@@ -63,4 +74,4 @@ class Scanner:
 
     def finish(self) -> list[Finding]:
         """The input is over, so whatever waits for a time-out has it now."""
-        return [finding for _, detector, _ in self._views for finding in detector.advance(np.inf)]
+        return [finding for detector, _ in self._started.values() for finding in detector.advance(np.inf)]

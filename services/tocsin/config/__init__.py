@@ -1,0 +1,24 @@
+"""Every setting, with its unit and default. `docs/settings.md` is generated from these definitions."""
+
+from tocsin.config.input import InputSettings, JsonMapping
+from tocsin.config.settings import (
+    EmailSettings,
+    IncidentSettings,
+    KafkaSettings,
+    ModelSettings,
+    ServiceSettings,
+    Settings,
+    WebhookSettings,
+)
+
+__all__ = [
+    "EmailSettings",
+    "IncidentSettings",
+    "InputSettings",
+    "JsonMapping",
+    "KafkaSettings",
+    "ModelSettings",
+    "ServiceSettings",
+    "Settings",
+    "WebhookSettings",
+]

@@ -1,0 +1,41 @@
+"""Logins, seen from the account, from the address and across the site."""
+
+from tocsin.detectors.contract import View
+from tocsin.detectors.logins import familiarity, keys, site_fold, source_fold, user_fold
+from tocsin.detectors.logins.site import SiteDetector
+from tocsin.detectors.logins.source import SourceDetector
+from tocsin.detectors.logins.user import UserDetector
+from tocsin.events import LOGIN
+
+USER = View(
+    "logins",
+    "logins-user",
+    LOGIN,
+    keys.user_hashes,
+    UserDetector,
+    user_fold.FEATURES,
+    "login",
+    tuple(familiarity.DESCRIPTIONS),
+    selects=keys.name_an_account,
+    census=familiarity.census,
+)
+SOURCE = View(
+    "logins",
+    "logins-source",
+    LOGIN,
+    keys.source_hashes,
+    SourceDetector,
+    source_fold.FEATURES,
+    selects=keys.are_attempts,
+)
+SITE = View(
+    "logins",
+    "logins-site",
+    LOGIN,
+    keys.site_hashes,
+    SiteDetector,
+    site_fold.FEATURES,
+    selects=keys.are_named_attempts,
+    reads_texts=False,
+)
+VIEWS = USER, SOURCE, SITE

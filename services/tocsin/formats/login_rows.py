@@ -1,0 +1,149 @@
+"""Packing decoded logins into rows. As for flows, msgspec writes one buffer; here that also serves as the texts."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from tocsin.config import InputSettings
+from tocsin.events import LOGIN, Batch, Bytes, Row, Rows
+from tocsin.events.logins import MACHINE, PASSWORDLESS, PROXY, UNKNOWN_USER
+from tocsin.events.rows import ABSENT
+from tocsin.formats.codes import CODES, LARGEST_EPOCH, Codes, epoch_seconds
+from tocsin.formats.identities import Identities, digest, is_machine
+from tocsin.formats.packing import finish, require_codes, require_subject
+from tocsin.methods.compiled import compiled
+from tocsin.methods.hashing import short_hash
+from tocsin.methods.msgpack import (
+    TRUE,
+    array_length,
+    big_endian,
+    enter_array,
+    read_ipv4,
+    read_number,
+    read_text,
+    word_code,
+    words,
+)
+
+_ABSENT_WORDS = words(dict.fromkeys(sorted(ABSENT), 0))
+_SPACE, _ZERO, _NINE, _DOT, _UNDERSCORE = b" 09._"
+_LEFT = np.dtype([("time", "?"), ("ip", "?")])
+
+
+@compiled
+def _hash_text(data: Bytes, at: int, skips_versions: bool) -> tuple[int, int]:
+    """0 for a text that stands for no value."""
+    start, end = read_text(data, at)
+    after, hashed = end, np.uint64(0)
+    if start < 0:
+        return short_hash(1, big_endian(data, at, end - at)), after  # A number.
+    while start < end and data[start] <= _SPACE:
+        start += 1
+    while start < end and data[end - 1] <= _SPACE:
+        end -= 1
+    if word_code(data, start, end, _ABSENT_WORDS) == 0:
+        return 0, after
+    for byte in data[start:end]:
+        if not (skips_versions and (_ZERO <= byte <= _NINE or byte in (_DOT, _UNDERSCORE))):
+            hashed = (hashed ^ np.uint64(byte)) * np.uint64(0x100000001B3)
+    return short_hash(0, hashed), after
+
+
+@compiled
+def _fill_numbers(data: Bytes, at: int, row: Row) -> int:
+    row.time, at = read_number(data, at)
+    row.outcome, at = data[at], at + 1
+    line, at = read_number(data, at)
+    asn, at = read_number(data, at)
+    row.line, row.asn = line if line > 0 else 0, asn if asn > 0 else 0
+    latitude, at = read_number(data, at)
+    longitude, at = read_number(data, at)
+    is_placed = abs(latitude) + abs(longitude) > 0  # Neither is absent, and 0,0 stands for unknown.
+    row.latitude, row.longitude = (latitude, longitude) if is_placed else (np.nan, np.nan)
+    for mark in (UNKNOWN_USER, PROXY, PASSWORDLESS):
+        row.marks, at = row.marks | mark * (data[at] == TRUE), at + 1
+    return at
+
+
+@compiled
+def _fill_texts(data: Bytes, at: int, row: Row) -> int:
+    row.text_start = at
+    at = read_text(data, at)[1]
+    row.session, at = _hash_text(data, at, False)
+    row.device, at = _hash_text(data, at, False)
+    row.agent, at = _hash_text(data, at, True)  # A browser that has updated itself is the same browser.
+    start, at = read_text(data, at)
+    row.country = short_hash(at - start, big_endian(data, start, min(at - start, 8))) if start < at else 0
+    row.keystrokes = array_length(data, at)
+    at = enter_array(data, at) + 9 * array_length(data, at)
+    row.text_size = at - row.text_start
+    return at
+
+
+@compiled
+def _fill(data: Bytes, rows: Rows, lefts: Rows) -> None:
+    at = enter_array(data, 0)
+    for login in range(len(rows)):
+        row, left = rows[login], lefts[login]
+        at = _fill_numbers(data, enter_array(data, at), row)
+        start, at = read_text(data, at)
+        row.ip[1] = read_ipv4(data, start, at)
+        left.time, left.ip = not 0 <= row.time < LARGEST_EPOCH, row.ip[1] == 0 and start != at
+        # The account: an array of its digest, whether it is a machine's, and its name.
+        row.user[0], row.user[1] = big_endian(data, at + 3, 8), big_endian(data, at + 11, 8)
+        row.marks |= MACHINE * (data[at + 19] == TRUE)
+        at = _fill_texts(data, at + 20, row)
+
+
+def _account(identities: Identities, is_shown: bool, text: str) -> msgspec.Raw:
+    name = identities.name(text)
+    return msgspec.Raw(msgspec.msgpack.encode((digest(name), is_machine(name), name if is_shown else None)))
+
+
+def _have_subjects(rows: Rows) -> NDArray[np.bool_]:
+    named: NDArray[np.bool_] = (rows["user"][:, 0] | rows["ip"][:, 0] | rows["ip"][:, 1]) != 0
+    return named
+
+
+class LoginPacker:
+    def __init__(self, settings: InputSettings) -> None:
+        identities = Identities(settings)
+        self._accounts = Codes(partial(_account, identities, True))
+        self._strangers = Codes(partial(_account, identities, settings.keep_unknown_names))
+        self._places = None
+        if settings.geoip:
+            from tocsin.formats.places import Places
+
+            self._places = Places(settings.geoip)
+
+    def pack(self, logins: Sequence[Any]) -> Batch:
+        if self._places:
+            logins = list(map(self._places.complete, logins))
+        outcomes, countries, accounts, strangers = CODES["outcome"], CODES["country"], self._accounts, self._strangers
+        values = [
+            (
+                one.time, outcomes[one.outcome], one.line, one.asn, one.latitude, one.longitude, one.unknown_user,
+                one.proxy, one.passwordless, one.ip, (strangers if one.unknown_user else accounts)[one.user],
+                one.session, one.device, one.user_agent, countries[one.country], one.keystrokes,
+            )
+            for one in logins
+        ]  # fmt: skip
+        try:
+            encoded = msgspec.msgpack.encode(values)
+        except OverflowError:  # A date whose zone takes it past the year 9999.
+            encoded = msgspec.msgpack.encode([(epoch_seconds(one[0]), *one[1:]) for one in values])
+        data = np.frombuffer(encoded, np.uint8)
+        rows, lefts = np.zeros(len(logins), LOGIN), np.empty(len(logins), _LEFT)
+        _fill(data, rows, lefts)
+        finish(rows, lefts, logins)
+        if not _have_subjects(rows).all():
+            raise ValueError("a login has no subject")
+        return Batch(rows, texts=data)
+
+    def check(self, login: Any) -> None:
+        require_codes(login, ("outcome", "ip"))
+        require_subject(login)

@@ -1,0 +1,1 @@
+"""Simulated logins. No public set has real logins with labelled takeovers."""
