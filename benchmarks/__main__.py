@@ -6,12 +6,14 @@ import tempfile
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from benchmarks import corpus, files, latency, memory, parity, throughput
+from benchmarks import corpus, files, latency, logins, memory, parity, streams, throughput
 from tests.servers.deployment import Deployment
 from tests.servers.kafka import KafkaBroker
 from tests.servers.redis import RedisServer
 
-PARTS = ("scan", "kafka", "peers", "latency", "memory")
+NETWORK_PARTS = ("scan", "kafka", "peers", "latency", "memory")
+STREAMS = {"logins": logins.workloads}
+PARTS = (*NETWORK_PARTS, *STREAMS)
 
 
 def main() -> None:
@@ -29,8 +31,9 @@ def main() -> None:
         def folder() -> Path:
             return Path(tempfile.mkdtemp(dir=scratch))
 
-        flows = corpus.build(options.data, options.flows, folder())
-        print(f"{flows.description}; Python {platform.python_version()}, {os.cpu_count()} cores")
+        print(f"Python {platform.python_version()}, {os.cpu_count()} cores")
+        if set(options.only) & set(NETWORK_PARTS):
+            print((flows := corpus.build(options.data, options.flows, folder())).description)
         if "scan" in options.only:
             print("\nFiles")
             figures |= files.measure(flows)
@@ -60,6 +63,10 @@ def main() -> None:
                 figures |= memory.of_corpus(flows, deployment)
             with closing(deploy()) as deployment:
                 figures |= memory.of_a_million(deployment)
+        for name in filter(options.only.__contains__, STREAMS):
+            for workload in STREAMS[name](options.data):
+                print()
+                figures |= streams.measure(workload, deploy, folder())
     print()
     print(json.dumps({"real_flows": bool(options.data)} | {name: round(value, 2) for name, value in figures.items()}))
 

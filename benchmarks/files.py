@@ -21,7 +21,7 @@ def _head(path: Path) -> Path:
 def measure(corpus: Corpus) -> dict[str, float]:
     scan = [sys.executable, "-m", "tocsin", "scan"]
     contenders = {
-        "bare msgspec decode": ([sys.executable, "-m", "benchmarks.floor", "file"], corpus.json),
+        "bare msgspec decode": ([sys.executable, "-m", "benchmarks.floor", "flows", "file"], corpus.json),
         "tocsin scan, JSON": (scan, corpus.json),
         "tocsin scan, TSV": (scan, corpus.tsv),
     }

@@ -1,6 +1,8 @@
-"""The least that any reader of these flows must do: `floor.py kafka BROKER TOPIC COUNT` or `file PATH`."""
+"""The least that any reader must do: `floor.py DECODER kafka BROKER TOPIC COUNT` or `floor.py DECODER file PATH`."""
 
+import re
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
@@ -24,10 +26,31 @@ class Conn(msgspec.Struct, gc=False, kw_only=True):
     resp_pkts: int | None = None
 
 
-decode = msgspec.json.Decoder(Conn).decode
+class Login(msgspec.Struct, gc=False):
+    time: float
+    outcome: str
+    user: str | None = None
+    ip: str | None = None
+    session: str | None = None
+    device: str | None = None
+    user_agent: str | None = None
+    country: str | None = None
+    asn: int | None = None
+    latitude: float | None = None
+    longitude: float | None = None
 
 
-def consume(broker: str, topic: str, count: str) -> None:
+_SYSLOG = re.compile(r"(\S+) (\S+) ([^\[]+)\[(\d+)\]: (.*)")
+
+Decode = Callable[[bytes], object]
+DECODERS: dict[str, Decode] = {
+    "flows": msgspec.json.Decoder(Conn).decode,
+    "logins": msgspec.json.Decoder(Login).decode,
+    "sshd": lambda line: _SYSLOG.match(line.decode()).groups(),  # The header alone.
+}
+
+
+def consume(decode: Decode, broker: str, topic: str, count: str) -> None:
     from confluent_kafka import Consumer
 
     options = {"auto.offset.reset": "earliest", "enable.auto.commit": False, "fetch.queue.backoff.ms": 5}
@@ -41,11 +64,11 @@ def consume(broker: str, topic: str, count: str) -> None:
     consumer.close()
 
 
-def read(path: str) -> None:
+def read(decode: Decode, path: str) -> None:
     with Path(path).open("rb", buffering=1 << 20) as file:
         for line in file:
             decode(line)
 
 
 if __name__ == "__main__":
-    consume(*sys.argv[2:]) if sys.argv[1] == "kafka" else read(sys.argv[2])
+    (consume if sys.argv[2] == "kafka" else read)(DECODERS[sys.argv[1]], *sys.argv[3:])

@@ -63,7 +63,7 @@ class Cost:
 
     def row(self, name: str, floor: "Cost") -> str:
         return (
-            f"{name:<44}{self.net:8.2f} µs {1e6 / self.net:>11,.0f} flows/CPU-s "
+            f"{name:<44}{self.net:8.2f} µs {1e6 / self.net:>11,.0f} a CPU-s "
             f"{self.net / floor.net:7.2f} x floor"
             f"   (with start-up {self.gross:.2f} µs, {self.gross / floor.gross:.2f} x)"
         )

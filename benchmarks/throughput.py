@@ -50,7 +50,9 @@ class Backlogs:
                 self._topics[flows], self._broker = holder.topic("raw"), holder.broker.address
 
     def floor(self, flows: int) -> float:
-        return run([sys.executable, "-m", "benchmarks.floor", "kafka", self._broker, self._topics[flows], flows]).cpu
+        return run(
+            [sys.executable, "-m", "benchmarks.floor", "flows", "kafka", self._broker, self._topics[flows], flows]
+        ).cpu
 
     def tocsin(self, flows: int) -> tuple[dict[str, float], Counter[str]]:
         """Processor seconds by process, and findings by rule."""

@@ -14,7 +14,7 @@ from tests.recovery.story import (
     undisturbed,
     victim,
 )
-from tests.servers.deployment import KEYED
+from tests.servers.deployment import keyed
 from tests.servers.processes import wait_for
 
 HALF = 8000
@@ -113,7 +113,7 @@ def test_full_redis_holds_work_back_until_it_has_room(deployment):
 def test_state_beyond_retention_is_reported_as_a_gap(deployment):
     assert start_on_first_half(deployment).stop() == 0
     deployment.redis.client.flushall()
-    ends = deployment.ends(*KEYED)
+    ends = deployment.ends(*keyed())
     admin = AdminClient({"bootstrap.servers": deployment.broker.address})
     for future in admin.delete_records([TopicPartition(*at, end) for at, end in ends.items()]).values():
         future.result(30)

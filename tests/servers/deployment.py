@@ -15,9 +15,13 @@ from prometheus_client.parser import text_string_to_metric_families
 from tests.servers.processes import Process, free_port, wait_for
 from tocsin.adapters.topics import Topics
 from tocsin.config import Settings
+from tocsin.detectors.catalogue import VIEWS
 
 TOCSIN = (sys.executable, "-m", "tocsin")
-KEYED = ("keyed.network-source", "keyed.network-target")
+
+
+def keyed(stream="network"):
+    return [f"keyed.{view.name}" for view in VIEWS if view.stream == stream]
 
 
 class Service(Process):
@@ -170,10 +174,10 @@ class Deployment:
                 error.add_note(f"{service.log_path}:\n{service.log_path.read_text()[-2000:]}")
             raise
 
-    def wait_detected(self):
+    def wait_detected(self, stream="network"):
         self.wait_consumed("router", "raw")
-        self.wait_consumed("network", *KEYED)
+        self.wait_consumed(stream, *keyed(stream))
 
-    def wait_stored(self):
-        self.wait_detected()
+    def wait_stored(self, stream="network"):
+        self.wait_detected(stream)
         self.wait_consumed("notifier", "findings")
