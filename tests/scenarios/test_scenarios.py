@@ -10,6 +10,8 @@ from tocsin.config import Settings
 from tocsin.engine.scanner import Scanner
 from tocsin.formats.batches import read_files
 from tocsin.formats.files import LogFile
+from tocsin.training.evaluate_logins import evaluate_logins
+from tocsin.training.results import untracked
 
 
 def run(paths, settings):
@@ -81,3 +83,19 @@ def test_real_captures_raise_their_attacks_and_no_more(data, capture, host, expe
 def test_other_projects_samples(data, sample, accepted, rejected):
     counts, _ = run([data / "formats" / sample], Settings())
     assert (counts["accepted"], counts["rejected"]) == (accepted, rejected)
+
+
+@pytest.mark.parametrize(
+    ("log", "accepted"),
+    [("loghub/OpenSSH_2k.log.gz", 534), ("loghub/Linux_full.log.gz", 3590), ("elastic-auth/auth.log.gz", 1606)],
+)
+def test_real_auth_logs_are_read_whole(data, log, accepted):
+    counts, _ = run([data / "logins" / log], Settings())
+    assert (counts["accepted"], counts["rejected"]) == (accepted, 0)
+
+
+def test_logins_meet_their_targets_on_a_small_site(data):
+    figures = evaluate_logins(data, 1, untracked, users=1000).figures
+    assert figures["sshd_sources_found"] == figures["sshd_sources"] == 11
+    assert figures["false_high_per_1000_users_a_day"] <= 1.5
+    assert min(figures["recall"].values()) >= 0.8

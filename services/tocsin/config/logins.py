@@ -18,7 +18,7 @@ class FailedLogins(Rule):
     sustained_failures: int = Field(default=10, ge=2, le=24, description="Failures at one account that make it medium")
     sustained_seconds: Window = Field(default=DAY, description="Time in which those are counted")
     failed_share: Share = Field(
-        default=0.5, description="Across accounts, least share of the address's last 32 attempts that failed"
+        default=0.6, description="Across accounts, least share of the address's last 32 attempts that failed"
     )
 
 
@@ -29,7 +29,9 @@ class PasswordSpray(Rule):
     spread_accounts: int = Field(
         default=15, ge=2, le=1000, description="From many addresses: accounts in an hour beyond the usual number"
     )
-    spread_share: Share = Field(default=0.015, description="Share of the site's logins that always counts as usual")
+    spread_share: Share = Field(
+        default=0.015, description="Share of the site's logins that counts as usual in its first week"
+    )
 
 
 class SuccessAfterFailures(Rule):
@@ -44,8 +46,8 @@ class ImpossibleTravel(Rule):
     max_kmh: float = Field(default=1000, gt=0, description="The fastest that a person travels")
     egress_networks: Networks = Field(default=[], description="Your VPNs and proxies, whose location says nothing")
     egress_asns: Annotated[list[Annotated[int, Field(ge=1, lt=2**32)]], NoDecode, Listed] = Field(
-        default=[13335, 22616, 36183, 53813, 54113, 55256, 62044],
-        description="The same by ASN: Cloudflare, Zscaler, Netskope, and the exits of iCloud Private Relay",
+        default=[9009, 13335, 22616, 36183, 39351, 53813, 54113, 55256, 60068, 62044, 136787, 212238],
+        description="The same by ASN: Zscaler, Netskope, the exits of iCloud Private Relay, and hosts of public VPNs",
     )
 
 

@@ -109,6 +109,8 @@ class View:
     """The bundle that scores its features, which is also the name of the score."""
     model_features: tuple[str, ...] = ()
     """Those that a model may be trained on."""
+    false_positives: float = 0.001
+    """The share of benign events that a model's strict threshold lets through."""
     selects: Callable[[Rows], NDArray[np.bool_]] | None = None
     """Which of the stream's events it takes, if not all."""
     reads_texts: bool = True

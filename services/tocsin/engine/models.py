@@ -19,6 +19,7 @@ class Model:
     """Those of them that are categories or flags, not amounts."""
     classes: tuple[str, ...]
     """The first is the harmless one. An event's score is the probability of all the others."""
+    false_positives: float = 0.001
 
 
 MODELS = {
@@ -29,6 +30,7 @@ MODELS = {
             view.model_features,
             tuple(name for name in view.model_features if name.startswith("is_")),
             ("benign", "attack"),
+            view.false_positives,
         )
         for view in VIEWS
         if view.model

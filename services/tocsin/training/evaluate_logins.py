@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 
 from tocsin.config import Settings
+from tocsin.detectors.logins.site import MANY
 from tocsin.engine.scanner import Scanner
 from tocsin.errors import TocsinError
 from tocsin.events import Batch
 from tocsin.findings import Finding, Severity
-from tocsin.training.logins.attacks import KINDS
+from tocsin.training.logins.attacks import KINDS, SPREAD
 from tocsin.training.logins.simulation import ORDINARY, SPREAD_DAYS, Simulated, simulate
 from tocsin.training.logs import read_log
 from tocsin.training.quality import bootstrap
@@ -36,8 +37,14 @@ def _findings(batch: Batch) -> list[Finding]:
 
 def found_attacks(simulated: Simulated, findings: Sequence[Finding]) -> dict[str, list[bool]]:
     found = [False] * len(simulated.kinds)
+    spreads = {at: np.flatnonzero(simulated.attacks == at) for at, kind in enumerate(simulated.kinds) if kind == SPREAD}
     for finding in findings:
-        if (attack := simulated.attacks[int(finding.evidence[-1].origin["line"])]) != ORDINARY:
+        line = int(finding.evidence[-1].origin["line"])
+        if finding.entities.get("user") == MANY:  # It is about no one event, so it counts for a spray under way.
+            attacks = [attack for attack, lines in spreads.items() if lines[0] <= line <= lines[-1]]
+        else:
+            attacks = [attack for attack in [simulated.attacks[line]] if attack != ORDINARY]
+        for attack in attacks:
             kind = KINDS[simulated.kinds[attack]]
             found[attack] |= finding.rule in kind.rules and finding.severity.rank >= Severity(kind.severity).rank
     return {name: [one for one, kind in zip(found, simulated.kinds, strict=True) if kind == name] for name in KINDS}
@@ -66,9 +73,7 @@ def evaluate_logins(data: Path, seed: int, track: Track, users: int = USERS) -> 
     real = _findings(read_log(data / SSHD_LOG, None, Settings.model_construct()).batch)
     named = sources & {one.entities.get("ip") for one in real}
     next(steps)
-    attacks = dict.fromkeys(KINDS, ATTACKS_OF_EACH_KIND * users // USERS) | {
-        "spread spray": DAYS // 2 // SPREAD_DAYS + 1
-    }
+    attacks = dict.fromkeys(KINDS, ATTACKS_OF_EACH_KIND * users // USERS) | {SPREAD: DAYS // 2 // SPREAD_DAYS + 1}
     simulated = simulate(users, DAYS, attacks, seed=seed)
     batch = simulated.batch()
     next(steps)

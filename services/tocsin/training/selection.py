@@ -18,7 +18,7 @@ from tocsin.training.quality import quality
 
 # Each doubling of the scoring cost beyond the free amount must buy this much quality.
 FREE_OPERATIONS, QUALITY_PER_DOUBLING = 2000, 0.01
-STRICT_FALSE_POSITIVES, LEAST_FALSE_POSITIVES = 0.001, 0.01
+LEAST_FALSE_POSITIVES = 0.01
 COMPLETED_SETS = 3
 
 
@@ -86,14 +86,14 @@ def quiet_threshold(scores: Matrix, false_positives: float) -> float:
 
 
 def thresholds(trial: Trial) -> tuple[float, float]:
-    """For strangers, 0.1% false positives in three groups of four. The least, 1% in half of them."""
+    """For strangers, the model's false positives in three groups of four. The least, 1% in half of them."""
     held = trial.held
     if len(held.model.classes) > 2:
         return 0.5, 0.5
     scores, groups = attack_scores(trial.probabilities)[held.labels == 0], held.groups[held.labels == 0]
     parts = [scores[groups == group] for group in np.unique(groups)]
     parts = [part for part in parts if len(part) >= ENOUGH_ROWS] or [scores]
-    strict = float(np.quantile([quiet_threshold(part, STRICT_FALSE_POSITIVES) for part in parts], 0.75))
+    strict = float(np.quantile([quiet_threshold(part, held.model.false_positives) for part in parts], 0.75))
     return round(strict, 4), round(
         float(np.median([quiet_threshold(part, LEAST_FALSE_POSITIVES) for part in parts])), 4
     )

@@ -15,7 +15,7 @@ from tocsin.training.bundling import describe, require_vacant, write_bundle
 from tocsin.training.documents import as_html, as_markdown
 from tocsin.training.logs import Log
 from tocsin.training.results import Plot, Results, Table
-from tocsin.training.selection import LEAST_FALSE_POSITIVES, STRICT_FALSE_POSITIVES, quiet_threshold
+from tocsin.training.selection import LEAST_FALSE_POSITIVES, quiet_threshold
 
 LEAST_EVENTS = 1000
 
@@ -43,7 +43,7 @@ def calibrate(logs: Sequence[Log], base: Bundle, settings: Settings, out: Path) 
     # A quiet sample is no evidence that the model can be trusted lower down than its validation showed.
     threshold, least = (
         max(quiet_threshold(scores, share), manifest.least_threshold)
-        for share in (STRICT_FALSE_POSITIVES, LEAST_FALSE_POSITIVES)
+        for share in (model.false_positives, LEAST_FALSE_POSITIVES)
     )
     pairs = {"Before": (manifest.threshold, manifest.least_threshold), "Now": (threshold, least)}
     rows = [[when, *(f"{one:.4f} ({np.mean(scores >= one):.2%})" for one in pair)] for when, pair in pairs.items()]

@@ -16,6 +16,7 @@ USER = View(
     user_fold.FEATURES,
     "login",
     tuple(familiarity.DESCRIPTIONS),
+    false_positives=0.003,
     selects=keys.name_an_account,
     census=familiarity.census,
 )

@@ -87,10 +87,11 @@ class Trigger:
         model: str | None = None,
         subject: str = "user",
         scope: str = "",
+        entities: dict[str, str] | None = None,
     ) -> Finding:
         """`scope` tells apart findings of one rule that the same event may raise on the same subject."""
         named = {"user": self.login.user if subject == "user" else None, "ip": self.source}
-        entities = {kind: str(name) for kind, name in named.items() if name is not None}
+        entities = entities or {kind: str(name) for kind, name in named.items() if name is not None}
         return Finding(
             id=finding_id(rule, entities[subject] + scope, self.login),
             time=self.cited.event.time,

@@ -4,6 +4,8 @@ A value seen for the first time is on probation for a while, so that an intruder
 for their second.
 """
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -41,11 +43,13 @@ DESCRIPTIONS = {
     "hour_share": "share of the user's logins within an hour of this time of day",
     **{f"{noun}_churn": f"share of the user's recent logins that came from a new {noun}" for noun in NOUNS},
     **{f"{noun}_crowd": f"share of all users who have used this {noun}" for noun in (*NOUNS, "hour")},
+    "place_surprise": "surprise at what is new about the place, in bits",
+    "device_surprise": "surprise at what is new about the device, in bits",
+    "surprise": "surprise at all that is new about the login, in bits",
     "logins": "earlier logins of the user",
-    "km": "kilometres from the user's last login",
     "is_egress": "whether the address is a VPN or a shared way out",
 }
-_SHARES, _CHURNS, _CROWDS = 0, TRAITS + 1, 2 * TRAITS + 1
+_SHARES, _CHURNS, _CROWDS, _SURPRISES = 0, TRAITS + 1, 2 * TRAITS + 1, 3 * TRAITS + 2
 
 Values = NDArray[np.uint32]
 
@@ -73,6 +77,15 @@ def _share(profile: Row, trait: int, key: int, at: int) -> float:
 
 
 @compiled
+def _churn(profile: Row, trait: int, at: int) -> float:
+    """Without the values that are on probation."""
+    waiting = 0
+    for slot in range(SLOTS):
+        waiting += profile.values[trait, slot].trusted_from > at
+    return float(max(profile.churn[trait] - waiting / max(min(profile.logins, CHURN_LOGINS), 1) - 1e-6, 0))
+
+
+@compiled
 def _crowd(keys: NDArray[np.uint64], counts: NDArray[np.uint32], trait: int, value: int) -> int:
     key = np.uint64(trait << 32 | value)
     place = np.searchsorted(keys, key)
@@ -90,7 +103,11 @@ def describe(
     users, keys, counts = population
     for trait in range(TRAITS):
         features[_SHARES + trait] = share = _share(profile, trait, values[trait], at)
-        features[_CHURNS + trait] = np.nan if np.isnan(share) else profile.churn[trait]
+        features[_CHURNS + trait] = churn = np.nan if np.isnan(share) else _churn(profile, trait, at)
+        if share == 0:
+            bits = -math.log2(min(churn + 0.5 / (profile.weight + 1), 1))
+            features[_SURPRISES + (trait >= DEVICE)] += bits
+            features[_SURPRISES + 2] += bits
     hours, hour = profile.hours, np.int64(values[HOUR])
     near = hours[(hour + 23) % 24] + hours[hour] + hours[(hour + 1) % 24]
     features[_SHARES + HOUR] = near / max(profile.weight, 1)

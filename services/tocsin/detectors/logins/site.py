@@ -15,6 +15,10 @@ from tocsin.events import Batch
 from tocsin.findings import Finding, Reason, Severity
 from tocsin.methods.population import NOBODY, Population
 
+# The event that tips the count may be anyone's typo, so its user and address are not blamed. No account's name has
+# a capital.
+MANY = "Many accounts"
+
 
 class SiteDetector(TableDetector):
     """Blind to a spray smaller than the site's ordinary failures, and above about 400,000 logins in a window."""
@@ -50,8 +54,8 @@ def _password_spray(trigger: Trigger) -> Finding:
         severity=Severity.LOW if seen["unknown_share"] > 0.5 else Severity.MEDIUM,
         confidence=0.6,
         summary=(
-            f"About {seen['accounts']:.0f} accounts had failures from about {seen['addresses']:.0f} unfamiliar "
-            f"addresses within {window}, the latest{trigger.whence}."
+            f"{MANY}, about {seen['accounts']:.0f}, had failures from about {seen['addresses']:.0f} unfamiliar "
+            f"addresses within {window}."
         ),
         reasons=[
             Reason(
@@ -62,6 +66,5 @@ def _password_spray(trigger: Trigger) -> Finding:
         ],
         earlier=trigger.near(slice(None), seen["window"]),
         technique="T1110.003",
-        subject="ip",
-        scope=" across the site",
+        entities={"user": MANY},
     )

@@ -23,18 +23,26 @@ SPREAD = 1
 HOUR, DAY = 3600, 86400
 WINDOWS = HOUR, DAY
 SLOTS = 1024
-# The usual count is the highest of earlier days, less this share for each day since.
-FADING = 0.05
-DEVIATIONS = 3
+# The usual count is the median of the peaks of so many days, which a few sprays cannot move.
+DAYS, DEVIATIONS = 14, 4
+# After a week, only this much of the allowance for each login is kept, for days that are far busier than usual.
+LEARNING_DAYS, LEARNT_SHARE = 7, 1 / 3
 
 _OPEN = np.dtype([("at", "<u4"), ("key", "<u4"), ("address", "<u4")])
 _ADDRESS = np.dtype([("at", "<u4"), ("key", "<u4"), ("accounts", "<u4")])
 _WINDOW = np.dtype(
-    [("logins", BUCKET, (BUCKETS_PER_WINDOW + 2,)), ("today", "<f4"), ("usual", "<f4"), ("alarm", SIGHTING, (1,))]
+    [
+        ("logins", BUCKET, (BUCKETS_PER_WINDOW + 2,)),
+        ("peaks", "<f4", (DAYS,)),
+        ("today", "<f4"),
+        ("usual", "<f4"),
+        ("alarm", SIGHTING, (1,)),
+    ]
 )
 FACTS = np.dtype(
     [
-        ("day", "<i8"),
+        ("day", "<i4"),
+        ("days", "<i4"),
         ("windows", _WINDOW, (len(WINDOWS),)),
         ("trail", TRAIL),
         ("open", _OPEN, (SLOTS,)),
@@ -92,22 +100,35 @@ def _close(site: Row, account: int, address: int) -> None:
 
 
 @compiled
+def _lower_median(values: Any) -> float:
+    """numba takes seconds to compile numpy's."""
+    median = np.inf
+    for value in values:
+        at_most = 0
+        for other in values:
+            at_most += other <= value
+        median = min(median, value) if 2 * at_most >= len(values) else median
+    return float(median)
+
+
+@compiled
 def _turn_day(site: Row, at: int) -> None:
     """A day next to the current one is a late event's. Any other starts a new one."""
     if not 0 <= site.day - at // DAY <= 1:
-        site.day = at // DAY
-        for window in site.windows:
-            window.usual, window.today = max(window.usual * (1 - FADING), window.today), 0
+        for window in site.windows[: len(WINDOWS) * (site.day > 0)]:
+            window.peaks[site.days % DAYS], window.today = window.today, 0
+            window.usual = _lower_median(window.peaks[: site.days + 1])
+        site.day, site.days = at // DAY, site.days + (site.day > 0)
 
 
 @compiled
 def _weigh(site: Row, number: int, logins: int, at: int, limits: Row, seen: Row) -> bool:
-    """A day's count joins the usual one only up to its limit, so a spray that goes on is absorbed slowly."""
     window = site.windows[number]
-    usual = max(window.usual + DEVIATIONS * math.sqrt(window.usual), limits.login_share * logins)
+    share = limits.login_share * (1 if site.days < LEARNING_DAYS else LEARNT_SHARE)
+    usual = max(window.usual + DEVIATIONS * math.sqrt(window.usual), share * logins)
     limit = limits.least_accounts * (number + 1) + usual
     accounts, unknown_share = _count(site.open, at, WINDOWS[number])
-    window.today = max(window.today, min(accounts, limit))
+    window.today = max(window.today, accounts)
     if accounts >= limit and not seen.window:
         seen.window, seen.accounts, seen.unknown_share, seen.limit = WINDOWS[number], accounts, unknown_share, limit
         seen.addresses = _count(site.addresses, at, WINDOWS[number])[0]
@@ -135,8 +156,8 @@ def observe(
             is_fast, is_slow = _weigh(site, 0, hourly, at, limits, seen), _weigh(site, 1, daily, at, limits, seen)
             if (is_fast or is_slow) and limits.enabled:
                 outcomes[event].tripped = SPREAD
-                # A fast spray soon fills the day's window too, and is one spray all the same.
-                is_news = try_alarm(site.windows[1].alarm, 1, at, limits.cooldown)
+                # A fast spray soon fills the day's window too, and stays there, but is one spray all the same.
+                is_news = try_alarm(site.windows[1].alarm, 1, at, limits.cooldown + DAY)
                 if is_fast:
                     is_news = try_alarm(site.windows[0].alarm, 1, at, limits.cooldown)
                 outcomes[event].fired = SPREAD * is_news

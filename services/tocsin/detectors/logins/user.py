@@ -19,6 +19,8 @@ from tocsin.methods.addresses import ranges
 from tocsin.methods.cadence import Slack
 from tocsin.methods.population import NOBODY, Population
 
+SETTLED = 0.1
+
 _FAILURES, _ANCHOR = slice(TRAIL_LENGTH), slice(TRAIL_LENGTH, None)
 _TRAVEL_SEVERITY = {
     fold.KNOWN_DEVICE: Severity.LOW,
@@ -166,7 +168,7 @@ class UserDetector(TableDetector):
         rule, seen = self._settings.impossible_travel, trigger.features
         (before,) = earlier = trigger.near(_ANCHOR, math.inf)
         severity = _TRAVEL_SEVERITY[int(seen["strangeness"])]
-        if severity == Severity.HIGH and (not seen["is_abroad"] or self._is_learning(trigger)):
+        if severity == Severity.HIGH and not (seen["is_abroad"] and self._is_settled(trigger)):
             severity = Severity.MEDIUM
         gap = abs((trigger.cited.event.time - before.event.time).total_seconds())
         same = "; the device is a known one, so it may be a VPN" if severity == Severity.LOW else ""
@@ -186,8 +188,10 @@ class UserDetector(TableDetector):
             technique="T1078",
         )
 
-    def _is_learning(self, trigger: Trigger) -> bool:
-        return trigger.features["logins"] < self._settings.unfamiliar_login.learning_logins
+    def _is_settled(self, trigger: Trigger) -> bool:
+        """Whether the user's devices and countries are known well enough for a new one to mean something."""
+        seen = trigger.features
+        return seen["logins"] >= self._settings.unfamiliar_login.learning_logins and seen["restlessness"] <= SETTLED
 
     def _login_cadence(self, trigger: Trigger) -> Finding:
         gap, usual = (about(trigger.features[name] * fold.DAY) for name in ("measured", "usual"))

@@ -84,9 +84,11 @@ FEATURES = np.dtype(
             "strikes",
             "failures",  # In the window of the rule that the event could meet.
             "own_failures",  # Those of them from this address.
+            "km",
             "kmh",
             "strangeness",  # Of the stranger end of a journey.
             "is_abroad",
+            "restlessness",  # How often the user shows a new country, device or browser.
             "measured",  # These three are of a gap in days, or of a length in seconds.
             "usual",
             "slack",
@@ -184,22 +186,26 @@ def _strangeness(features: NDArray[np.float32], values: Values) -> int:
 def _travel(user: Row, login: Row, strangeness: int, limits: Row, seen: Row) -> int:
     if np.isnan(login.latitude) or seen.is_egress:
         return 0
+    churn = user.profile.churn
     if user.anchor.time:
         seen.kmh = max(seen.km - LOCATION_ERROR_KM, 0) * 3600 / max(abs(login.time - user.anchor.time), 1)
         seen.strangeness = max(strangeness, user.anchor_strangeness)
         if login.device and login.device == user.anchor_device:
             seen.strangeness = min(seen.strangeness, KNOWN_DEVICE)
+        seen.restlessness = max(churn[COUNTRY], churn[DEVICE], churn[BROWSER])
         seen.is_abroad = not login.country or login.country != user.anchor_country
-    is_impossible = seen.km > limits.least_km and seen.kmh > limits.max_kmh and seen.strangeness > KNOWN_PLACE
-    return int(TRAVEL * is_impossible)
+    # A known device that jumps is on a VPN, or its cookie has been stolen. Only its first jump abroad is news.
+    is_first_jump = seen.strangeness == KNOWN_DEVICE and seen.is_abroad and churn[COUNTRY] == 0
+    is_unexplained = seen.strangeness > KNOWN_DEVICE or is_first_jump
+    return int(TRAVEL * (seen.km > limits.least_km and seen.kmh > limits.max_kmh and is_unexplained))
 
 
 @compiled
-def _anchor(user: Row, login: Row, strangeness: int, seen: Row) -> None:
+def _anchor(user: Row, login: Row, strangeness: int, limits: Row, seen: Row) -> None:
     if not np.isnan(login.latitude) and not seen.is_egress:
         keep_trace(user.anchor, login)
         user.anchor_device, user.anchor_country = login.device, login.country
-        user.anchor_strangeness = strangeness if user.profile.logins else KNOWN_PLACE
+        user.anchor_strangeness = strangeness if user.profile.logins >= limits.learning_logins else KNOWN_PLACE
 
 
 @compiled
@@ -318,7 +324,7 @@ def observe(
             extend_trail(user.trail, login)
         elif login.outcome == SUCCESS:
             if not user.late and (not tripped & TRAVEL or strangeness == KNOWN_PLACE):
-                _anchor(user, login, strangeness, seen)
+                _anchor(user, login, strangeness, limits, seen)
             _open_session(user.sessions, login)
             familiarity.learn(user.profile, values, _trusted_from(user, at, tripped, limits, seen))
 

@@ -82,12 +82,13 @@ class Kind(NamedTuple):
     severity: str
 
 
+SPREAD = "spread spray"
 KINDS = {
     "sustained guessing": Kind(Attacker.guessing, ("failed_logins",), "medium"),
     "a guess that succeeds": Kind(Attacker.right_guess, ("success_after_failures",), "high"),
     "fast spray": Kind(Attacker.fast_spray, ("password_spray",), "medium"),
     "slow spray": Kind(Attacker.slow_spray, ("password_spray",), "medium"),
-    "spread spray": Kind(Attacker.spread_spray, ("password_spray",), "medium"),
+    SPREAD: Kind(Attacker.spread_spray, ("password_spray",), "medium"),
     "a spray that succeeds": Kind(Attacker.lucky_spray, ("success_after_failures",), "high"),
     "impossible travel": Kind(Attacker.travel, ("impossible_travel",), "medium"),
     "takeover from abroad": Kind(Attacker.takeover_from_abroad, ("unfamiliar_login", "impossible_travel"), "low"),

@@ -34,6 +34,7 @@ class Site:
     has_devices: bool = True
     has_browsers: bool = True
     has_places: bool = True
+    has_providers: bool = True
 
 
 class Recorder:
@@ -50,8 +51,9 @@ class Recorder:
         if self.site.has_browsers:
             login.user_agent = device.browser.format(100 + int(time / DAY / 28) % 40)
         if self.site.has_places:
-            login.country, login.asn = place.country, place.asn
-            login.latitude, login.longitude = place.location
+            login.country, (login.latitude, login.longitude) = place.country, place.location
+        if self.site.has_providers:
+            login.asn = place.asn
         return login
 
 
@@ -67,15 +69,19 @@ class Person:
         self.computer, self._phone = world.device(COMPUTERS), world.device(PHONES)
         self._rate = min(pick.lognormvariate(0.5, 0.8), 20)
         self._phone_share = pick.betavariate(1, 2.5)
-        self._address_changes = pick.choice([0, 0.02, 0.1, 1])
+        self._address_changes: float = pick.choice([0, 0.02, 0.1, 1])
         self._cookie_losses = pick.choices([0.001, 0.03, 0.8], [85, 11, 4])[0]
         self._vpn = pick.choices(["", "company", "commercial", "relay"], [78, 10, 6, 6])[0]
         self._vpn_share = pick.uniform(0.05, 0.9)
         self._noon = 13 + pick.gauss(0, 1.5) - self.home.location[1] / 15
+        self._spread = 3.5
         self._length = pick.lognormvariate(6.5, 1)
         self._away: Place | None = None
         self._away_until = self._busy_until = 0.0
-        self._is_set_up = True
+        self._is_set_up, self._outings = True, 0.04
+        if pick.random() < 0.15:  # Always the same desk, at the same hour.
+            self._office, self._vpn, self._spread = None, "", 0.5
+            self._phone_share = self._address_changes = self._outings = 0.0
 
     def live(self, day: float) -> Iterator[Login]:
         pick = self._pick
@@ -84,7 +90,7 @@ class Person:
         rate, hour = self._rate * (0.35 if is_weekend else 1), 0.0
         times = []
         while (hour := hour + pick.expovariate(rate)) < 1:
-            times.append(day + (self._noon + pick.gauss(0, 3.5)) % 24 * HOUR)
+            times.append(day + (self._noon + pick.gauss(0, self._spread)) % 24 * HOUR)
         for time in sorted(times):
             if time >= self._busy_until:
                 yield from self._log_in(time, is_weekend)
@@ -127,7 +133,7 @@ class Person:
             return self._away if pick.random() < 0.7 else world.place(HOME, self._away.country, self._away.city)
         if self._office and not is_weekend and pick.random() < 0.6:
             return self._office
-        return home if pick.random() < 0.96 else world.place(HOME, home.country, home.city)
+        return home if pick.random() >= self._outings else world.place(HOME, home.country, home.city)
 
     def _log_in(self, time: float, is_weekend: bool) -> Iterator[Login]:
         pick, record = self._pick, self._recorder.login

@@ -12,14 +12,14 @@ from numpy.typing import NDArray
 from tocsin.config import InputSettings
 from tocsin.events import Batch, Login, Source
 from tocsin.formats.reader import Reader
-from tocsin.training.logins.attacks import KINDS, Attacker
+from tocsin.training.logins.attacks import KINDS, SPREAD, Attacker
 from tocsin.training.logins.people import DAY, Machine, Person, Recorder, Site
 
 START = 1_740_960_000
 ORDINARY = -1
 MACHINE_SHARE = 0.02
 # A victim has logged in so often before: there is no telling what is unusual for an account with no history.
-VICTIM_LOGINS = 8
+VICTIM_LOGINS = 5
 # Sprays over many addresses are this many days apart, since two at once are one.
 SPREAD_DAYS = 3
 
@@ -47,7 +47,7 @@ def simulate(
     attacker, pick = Attacker(recorder, people), recorder.pick
     first, last = days // 3, max(days - 3, days // 3 + 1)
     planned = [
-        (first + number * SPREAD_DAYS if kind == "spread spray" else pick.randrange(first, last), kind)
+        (first + number * SPREAD_DAYS if kind == SPREAD else pick.randrange(first, last), kind)
         for kind, count in attacks.items()
         for number in range(count)
     ]
