@@ -17,6 +17,7 @@ POM = Path(__file__).with_name("pom.xml")
 
 # For each program, its package on conda-forge and in Debian.
 PACKAGES = {
+    "chromium": (None, "chromium"),
     "java": ("openjdk=21", "default-jre-headless"),
     "mvn": ("maven", "maven"),
     "redis-server": ("redis-server", "redis-server"),
@@ -48,7 +49,7 @@ def _find(name):
 def _obtain(name):
     conda_package, debian_package = PACKAGES[name]
     conda = next(filter(None, map(shutil.which, ["micromamba", "mamba", "conda"])), None)
-    if not _find(name) and conda:
+    if not _find(name) and conda and conda_package:
         _succeeds(
             conda,
             "create",
@@ -89,6 +90,7 @@ if __name__ == "__main__":
         (kafka_jars, "tests/integration and tests/recovery"),
         (lambda: program("redis-server"), "tests/integration, tests/recovery and the state store's tests"),
         (lambda: program("valkey-server"), "the state store's tests on Valkey"),
+        (lambda: program("chromium"), "the keystroke snippet's tests"),
     ]:
         try:
             print(f"using {obtain()}")
