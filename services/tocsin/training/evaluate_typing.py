@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from tocsin.config import Settings
 from tocsin.detectors.logins.typing import limits_of
-from tocsin.detectors.logins.typing_fold import ENROLMENT, FEATURES, STATE, Limits, Typing, follow
+from tocsin.detectors.logins.typing_fold import ENROLMENT, FEATURES, STATE, Typing, follow
 from tocsin.events import Rows
 from tocsin.methods.compiled import compiled
 from tocsin.methods.rhythm import POSITIONS, TERMS, WEIGHTS, Numbers, squash
@@ -19,7 +19,7 @@ from tocsin.training.results import Results, Table, Track
 from tocsin.training.rhythm_fit import fit
 
 FOLDS, TRIES, WINDOW, LOGIN_SECONDS, LAST_TRIES = 3, 5, 50, 8 * 3600, 50
-LIMITS = limits_of(Settings())
+LIMITS, THRESHOLD = limits_of(Settings()), Settings().logins.typing_rhythm.threshold
 
 Mask = NDArray[np.bool_]
 Detector = Callable[[Numbers, int], Numbers]
@@ -27,7 +27,7 @@ Detector = Callable[[Numbers, int], Numbers]
 
 
 @compiled
-def _replay(timings: Numbers, learning: int, limits: Limits, weights: Numbers, states: Rows, out: Rows) -> None:
+def _replay(timings: Numbers, learning: int, limits: Rows, weights: Numbers, states: Rows, out: Rows) -> None:
     typed, terms = np.empty(POSITIONS), np.empty(TERMS)
     for login in range(len(timings)):
         if login == learning:
@@ -36,7 +36,7 @@ def _replay(timings: Numbers, learning: int, limits: Limits, weights: Numbers, s
             states[0] = states[1]
         squash(timings[login], typed)
         typing = Typing(typed, timings.shape[1], (login + 1) * LOGIN_SECONDS, 0, 0)
-        follow(states[0].profiles, typing, limits, weights, terms, out[login])
+        follow(states[0].profiles, typing, limits[0], weights, terms, out[login])
 
 
 def detector(weights: Numbers = WEIGHTS) -> Detector:
@@ -97,8 +97,8 @@ def _rates(score: Detector, group: Typings, seed: int, start: int = 0) -> list[l
             [
                 equal_error_rate(*frozen),
                 equal_error_rate(scores, impostor),
-                np.mean(score(own, len(own))[ENROLMENT:] > LIMITS.threshold),
-                np.mean(scores[impostor] <= LIMITS.threshold),
+                np.mean(score(own, len(own))[ENROLMENT:] > THRESHOLD),
+                np.mean(scores[impostor] <= THRESHOLD),
             ]
         )
     return rates
@@ -118,8 +118,8 @@ def _early(score: Detector, group: Typings, seed: int) -> list[list[float]]:
             [
                 equal_error_rate(frozen, impostor),
                 equal_error_rate(scores, impostor),
-                np.mean(scores[~impostor] > LIMITS.threshold),
-                np.mean(theirs <= LIMITS.threshold),
+                np.mean(scores[~impostor] > THRESHOLD),
+                np.mean(theirs <= THRESHOLD),
             ]
         )
     return rates
@@ -130,7 +130,7 @@ def _persistent(score: Detector, group: Typings, seed: int) -> list[list[float]]
     rates = []
     for owner, own in enumerate(group):
         trials = [_trial(score, own, other[: len(own) // 2], False, seed) for other in np.delete(group, owner, axis=0)]
-        missed = np.array([scores[impostor] <= LIMITS.threshold for scores, impostor in trials])
+        missed = np.array([scores[impostor] <= THRESHOLD for scores, impostor in trials])
         rates.append([missed[:, :TRIES].mean(), missed[:, -LAST_TRIES:].mean()])
     return rates
 
@@ -209,6 +209,6 @@ def evaluate_typing(data: Path, seed: int, track: Track) -> Results:
         notes=[
             f"CMU is split into {FOLDS} groups of users. Owners and impostors come from one, and weights from the rest.",
             "IIITBh has another password and other people, and meets the shipped weights.",
-            f"False alarms are from each user's 11th login on. They and misses are at a threshold of {LIMITS.threshold}.",
+            f"False alarms are from each user's 11th login on. They and misses are at a threshold of {THRESHOLD}.",
         ],
     )

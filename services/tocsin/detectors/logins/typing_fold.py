@@ -12,6 +12,7 @@ from tocsin.events import Row, Rows
 from tocsin.methods.compiled import compiled
 from tocsin.methods.rhythm import RHYTHM, Numbers, departures, learn, log_odds
 
+VERSION = 1
 DAY = 86400
 PROFILES, ENROLMENT = 6, 10
 # Below these log-odds a typing is learnt from. They are well under those of a finding.
@@ -48,21 +49,15 @@ STATE = np.dtype([("profiles", PROFILE, (PROFILES,))])
 FEATURES = np.dtype(
     [
         ("typing", "<f4"),  # The score, or NaN while learning.
-        ("longer", "<f4"),  # This and the next three are set for a login that did not match.
+        ("longer", "<f4"),  # This and the next two are set for a login that did not match.
         ("shorter", "<f4"),
         ("learnt", "<f4"),
-        ("run", "<f4"),
         ("flagged", "<f4"),
         ("fired", "<f4"),
     ]
 )
 
-
-class Limits(NamedTuple):
-    threshold: float
-    cooldown_seconds: int
-    new_password_seconds: float
-    new_keyboard_seconds: float
+LIMITS = np.dtype([("threshold", "<f8"), ("cooldown", "<i8"), ("new_password", "<i8"), ("new_keyboard", "<i8")])
 
 
 class Typing(NamedTuple):
@@ -150,7 +145,7 @@ def _stranger(profiles: Rows, length: int) -> int:
 
 
 @compiled
-def _follow_stranger(profiles: Rows, stranger: Row, typing: Typing, again: bool, limits: Limits) -> None:
+def _follow_stranger(profiles: Rows, stranger: Row, typing: Typing, again: bool, limits: Row) -> None:
     """`again` says that the typing fits the stranger's profile."""
     own_keyboard, nearby = typing.keyboard != 0, False
     for at in range(PROFILES):
@@ -170,21 +165,21 @@ def _follow_stranger(profiles: Rows, stranger: Row, typing: Typing, again: bool,
     stranger.run += 1
     stranger.nearby |= nearby
     _absorb(stranger, typing)
-    if stranger.run >= ENROLMENT and typing.time - stranger.run_since >= limits.new_password_seconds:
+    if stranger.run >= ENROLMENT and typing.time - stranger.run_since >= limits.new_password:
         stranger.role = HEIR
     elif (
         returning
         and stranger.nearby
         and stranger.rhythm.typings >= ENROLMENT
-        and typing.time - stranger.since >= limits.new_keyboard_seconds
+        and typing.time - stranger.since >= limits.new_keyboard
     ):
         stranger.role = OWNER
 
 
 @compiled
-def _report(stranger: Row, time: int, same: bool, limits: Limits) -> bool:
+def _report(stranger: Row, time: int, same: bool, limits: Row) -> bool:
     """A story gets one finding, and another if the rhythm or the keyboard changes in the course of it."""
-    cooling = stranger.reported != 0 and abs(time - np.int64(stranger.reported)) < limits.cooldown_seconds
+    cooling = stranger.reported != 0 and abs(time - np.int64(stranger.reported)) < limits.cooldown
     if cooling or stranger.findings >= (1 if same else MOST_FINDINGS):
         return False
     stranger.findings += 1
@@ -193,7 +188,7 @@ def _report(stranger: Row, time: int, same: bool, limits: Limits) -> bool:
 
 
 @compiled
-def follow(profiles: Rows, typing: Typing, limits: Limits, weights: Numbers, terms: Numbers, out: Row) -> None:
+def follow(profiles: Rows, typing: Typing, limits: Row, weights: Numbers, terms: Numbers, out: Row) -> None:
     """Judge one typing, and learn what it is safe to. `out` starts as zeros, and `terms` is room to work in."""
     learnt, most, served = 0, 0, False
     for at in range(PROFILES):
@@ -233,6 +228,5 @@ def follow(profiles: Rows, typing: Typing, limits: Limits, weights: Numbers, ter
         profiles[other].keyboard = profiles[other].reported = 0
     again, known = other_odds < MATCH, profiles[other].keyboard == typing.keyboard
     _follow_stranger(profiles, profiles[other], typing, again, limits)
-    out.run = profiles[other].run
     if out.typing > limits.threshold:
         out.flagged, out.fired = 1, _report(profiles[other], typing.time, again and known, limits)
