@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from tests.traffic import batch_of, login
+from tests.typists import typist
 from tocsin.config import Settings
 from tocsin.engine.scanner import Scanner
 from tocsin.errors import TocsinError
@@ -15,18 +16,6 @@ from tocsin.training.results import untracked
 from tocsin.training.rhythm_fit import fit
 
 DAY = 86400
-
-
-def typist(seed, keys=11, **fields):
-    """Gives the fields of a login each time that it is called."""
-    random = np.random.default_rng(seed)
-    holds, flights = random.uniform(60, 140, keys), random.uniform(90, 400, keys)
-
-    def type_once(pace=1.0, **more):
-        hold, flight = holds * random.lognormal(0, 0.1, keys), flights * pace * random.lognormal(0, 0.15, keys)
-        return {"keystrokes": np.c_[hold, flight, flight - hold].ravel()[:-2].round(1).tolist()} | fields | more
-
-    return type_once
 
 
 def times(count, *typists):

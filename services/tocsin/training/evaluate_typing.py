@@ -18,7 +18,9 @@ from tocsin.training.quality import Estimate, bootstrap
 from tocsin.training.results import Results, Table, Track
 from tocsin.training.rhythm_fit import fit
 
-FOLDS, TRIES, WINDOW, LOGIN_SECONDS, LAST_TRIES = 3, 5, 50, 8 * 3600, 50
+# Who shares a group with whom moves the figures by a tenth, so they are means over several splits.
+SPLITS, FOLDS = 5, 3
+TRIES, LAST_TRIES, WINDOW, LOGIN_SECONDS = 5, 50, 50, 8 * 3600
 LIMITS, THRESHOLD = limits_of(Settings()), Settings().logins.typing_rhythm.threshold
 
 Mask = NDArray[np.bool_]
@@ -135,17 +137,19 @@ def _persistent(score: Detector, group: Typings, seed: int) -> list[list[float]]
     return rates
 
 
-def _means(rates: list[list[float]], seed: int) -> list[Estimate]:
+def _means(rates: Any, seed: int) -> list[Estimate]:
     return [bootstrap(column, np.mean, seed) for column in np.array(rates).T]
 
 
 def evaluate_typing(data: Path, seed: int, track: Track) -> Results:
     cmu, iiitbh = load(data / CMU), load(data / IIITBH)
-    folds = np.array_split(np.random.default_rng(seed).permutation(len(cmu)), FOLDS)
+    random = np.random.default_rng(seed)
+    folds = [fold for _ in range(SPLITS) for fold in np.array_split(random.permutation(len(cmu)), FOLDS)]
     held_out = [(detector(fit(np.delete(cmu, fold, axis=0), seed)), cmu[fold]) for fold in track(folds, "Fitting")]
 
     def on_cmu(measure: Callable[[Detector, Typings], list[list[float]]]) -> list[Estimate]:
-        return _means([rates for score, group in held_out for rates in measure(score, group)], seed)
+        rates = np.array([rates for score, group in held_out for rates in measure(score, group)])
+        return _means(rates[np.concatenate(folds).argsort()].reshape(len(cmu), SPLITS, -1).mean(axis=1), seed)
 
     layouts = {
         name: (
@@ -207,7 +211,7 @@ def evaluate_typing(data: Path, seed: int, track: Track) -> Results:
             ),
         ],
         notes=[
-            f"CMU is split into {FOLDS} groups of users. Owners and impostors come from one, and weights from the rest.",
+            f"CMU is split into {FOLDS} groups, {SPLITS} times. Owners and impostors are of one, weights of the rest.",
             "IIITBh has another password and other people, and meets the shipped weights.",
             f"False alarms are from each user's 11th login on. They and misses are at a threshold of {THRESHOLD}.",
         ],
