@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from tests.traffic import batch_of, office, staff
+from tests.typists import typed_logins
 from tocsin.config import Settings
 from tocsin.detectors.catalogue import VIEWS
 from tocsin.engine.library import Library
@@ -21,13 +22,17 @@ SETTINGS = Settings(state={"idle_seconds": 1800}, logins={"idle_seconds": 86400}
 ROOMY, CRAMPED = 1 << 16, 32
 # Views that hold the whole site as one entity, and the most that an entity of each view may take in the store.
 WHOLE = {"logins-site"}
-STATE_BYTES = {"logins-user": 1600, "logins-site": 34_000}
+STATE_BYTES = {"logins-user": 1600, "logins-site": 34_000, "logins-typing": 3800}
 
 pytestmark = pytest.mark.parametrize("view", VIEWS, ids=lambda view: view.name)
 
 
+def log_for(view):
+    return (typed_logins if view.name == "logins-typing" else LOGS[view.stream])()
+
+
 def tidy_log(view):
-    batch = batch_of(LOGS[view.stream]())
+    batch = batch_of(log_for(view))
     return batch[view.chosen(batch)]
 
 
@@ -126,7 +131,7 @@ def test_features_and_ids_do_not_depend_on_the_model(view):
 
 
 def test_every_finding_explains_itself(view):
-    batch, whole = tidy_log(view), batch_of(LOGS[view.stream]())
+    batch, whole = tidy_log(view), batch_of(log_for(view))
     findings = Run(view).feed(batch).findings
     assert len({finding["id"] for finding in findings}) == len(findings) > 0
     for finding in findings:

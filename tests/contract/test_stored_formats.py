@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 from tests.traffic import T0, batch_of, flow
+from tests.typists import typed_logins
 from tocsin.config import Settings
+from tocsin.detectors.logins import TYPING
 from tocsin.detectors.network import SOURCE, TARGET
 from tocsin.engine import blocks, routing
 from tocsin.engine.blocks import Progress
@@ -38,6 +40,12 @@ def test_entity_states_are_version_1(view, expected):
     detector = view.detector(Settings(), 64)
     detect(detector, None, batch_of(RECORDS))
     assert digest(detector.changes().states) == expected
+
+
+def test_typing_states_are_version_1():
+    detector = TYPING.detector(Settings(), 256)
+    detect(detector, None, batch_of(typed_logins()))
+    assert digest(detector.changes().states) == "7dcfc5b696ebdf50"
 
 
 def test_checkpoint_is_version_1():

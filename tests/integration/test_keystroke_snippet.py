@@ -101,7 +101,9 @@ def _paste(page):
 
 
 def _set(value, announced):
-    script = "(field, [value, announced]) => { field.value = value; if (announced) field.dispatchEvent(new Event('input')) }"
+    script = (
+        "(field, [value, announced]) => { field.value = value; if (announced) field.dispatchEvent(new Event('input')) }"
+    )
     return lambda page: page.eval_on_selector("[name=password]", script, [value, announced])
 
 

@@ -109,6 +109,12 @@ def test_new_password_of_the_same_length_costs_one_finding_and_is_then_guarded()
     assert len(story.findings) == 2
 
 
+def test_earlier_impostor_has_no_part_in_a_new_password():
+    owner, impostor = typist(0), typist(1)
+    story = Story([*times(15, owner), *times(40, impostor, owner), *times(20, typist(2)), impostor()])
+    assert story.suspect[-6:].tolist() == [False] * 5 + [True]
+
+
 def test_each_new_password_of_another_length_is_enrolled_in_silence():
     logins = [one for keys in range(8, 18) for one in times(70, typist(keys, keys))]
     story = Story([*logins, typist(0, 17)()])
@@ -168,7 +174,7 @@ def test_missing_data_is_named(tmp_path):
 
 
 def test_shipped_weights_are_what_the_fit_gives(data):
-    assert fit(keystrokes.load(data / keystrokes.CMU)) == pytest.approx(rhythm.WEIGHTS, abs=0.02)
+    assert fit(keystrokes.load(data, keystrokes.CMU)) == pytest.approx(rhythm.WEIGHTS, abs=0.02)
 
 
 def test_equal_error_rates_meet_their_targets(data):

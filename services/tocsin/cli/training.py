@@ -22,6 +22,7 @@ class Protocol(StrEnum):
     LOGINS = "logins"
     KDD = "kdd"
     MISSING_DATA = "missing-data"
+    TYPING = "typing"
 
 
 _EVALUATIONS = {
@@ -29,6 +30,7 @@ _EVALUATIONS = {
     Protocol.LOGINS: ("evaluate_logins", "evaluate_logins"),
     Protocol.KDD: ("evaluate_kdd", "evaluate_kdd"),
     Protocol.MISSING_DATA: ("missing_data", "evaluate_missing_data"),
+    Protocol.TYPING: ("evaluate_typing", "evaluate_typing"),
 }
 
 

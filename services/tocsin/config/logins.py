@@ -54,6 +54,17 @@ class UnfamiliarLogin(Rule):
     threshold: float | None = Field(default=None, gt=0, le=1, description="In place of the bundle's")
 
 
+class TypingRhythm(Rule):
+    threshold: Share = Field(default=0.9, description="Typing score above which a login is flagged")
+    severity: Severity = Field(default=Severity.MEDIUM, description="Of its findings")
+    new_password_seconds: int = Field(
+        default=3 * DAY, ge=0, le=10**9, description="A new rhythm is trusted once the owner's is absent for so long"
+    )
+    new_keyboard_seconds: int = Field(
+        default=14 * DAY, ge=0, le=10**9, description="A second device at the owner's address is trusted after so long"
+    )
+
+
 class _Habit(Rule):
     deviations: float = Field(
         default=3, ge=0, description="The slack grows to this multiple of the user's widest recent deviation"
@@ -79,12 +90,14 @@ class LoginSettings(Section):
     success_after_failures: SuccessAfterFailures = SuccessAfterFailures()
     impossible_travel: ImpossibleTravel = ImpossibleTravel()
     unfamiliar_login: UnfamiliarLogin = UnfamiliarLogin()
+    typing_rhythm: TypingRhythm = TypingRhythm()
     login_cadence: LoginCadence = LoginCadence()
     session_length: SessionLength = SessionLength()
 
 
 BANKING: dict[str, Any] = {
     "failed_logins": {"severity": "high", "failed_share": 0},
+    "typing_rhythm": {"severity": "high"},
     "login_cadence": {"severity": "high", "deviations": 0, "learning": 0},
     "session_length": {"severity": "high", "deviations": 0, "learning": 0},
 }

@@ -85,8 +85,10 @@ def learn(rhythm: Row, typed: Numbers) -> None:
             centre[position] = recent[position] = int(np.rint(value))
             spread[position] = int(FIRST_SPREAD * STEPS)
             continue
+        limit = 4 * STEPS  # Keeps a spread within its 16 bits.
         # The first few typings are no surer than this one, which may be the one that corrects them.
-        limit = PULL * (spread[position] + LEAST_SPREAD * STEPS) if count > FIRST_SPREAD_TYPINGS else 4 * STEPS
+        if count > FIRST_SPREAD_TYPINGS:
+            limit = min(limit, PULL * (spread[position] + LEAST_SPREAD * STEPS))
         spread[position] = _towards(spread[position], min(abs(value - centre[position]), limit), np.inf, widening)
         centre[position] = _towards(centre[position], value, limit, slow)
         recent[position] = _towards(recent[position], value, limit, fast)

@@ -88,7 +88,7 @@ def _trial(score: Detector, own: Numbers, tries: Numbers, frozen: bool, seed: in
     return score(np.concatenate([own[:half], mixed]), half if frozen else half + len(mixed))[half:], impostor
 
 
-def _rates(score: Detector, group: Typings, seed: int, start: int = 0) -> list[list[float]]:
+def _rates(score: Detector, group: Typings, seed: int, start: int = 0) -> list[list[Any]]:
     """For each owner: EER frozen and updating, and then false alarms and misses at the default threshold."""
     rates = []
     for owner, own in enumerate(group):
@@ -106,7 +106,7 @@ def _rates(score: Detector, group: Typings, seed: int, start: int = 0) -> list[l
     return rates
 
 
-def _early(score: Detector, group: Typings, seed: int) -> list[list[float]]:
+def _early(score: Detector, group: Typings, seed: int) -> list[list[Any]]:
     """The same for a user's 11th to 60th logins. The frozen profile has seen ten."""
     rates = []
     for owner, own in enumerate(group):
@@ -127,7 +127,7 @@ def _early(score: Detector, group: Typings, seed: int) -> list[list[float]]:
     return rates
 
 
-def _persistent(score: Detector, group: Typings, seed: int) -> list[list[float]]:
+def _persistent(score: Detector, group: Typings, seed: int) -> list[list[Any]]:
     """For each owner: misses among the first and the last tries of one impostor who logs in as often."""
     rates = []
     for owner, own in enumerate(group):
@@ -142,12 +142,12 @@ def _means(rates: Any, seed: int) -> list[Estimate]:
 
 
 def evaluate_typing(data: Path, seed: int, track: Track) -> Results:
-    cmu, iiitbh = load(data / CMU), load(data / IIITBH)
+    cmu, iiitbh = load(data, CMU), load(data, IIITBH)
     random = np.random.default_rng(seed)
     folds = [fold for _ in range(SPLITS) for fold in np.array_split(random.permutation(len(cmu)), FOLDS)]
     held_out = [(detector(fit(np.delete(cmu, fold, axis=0), seed)), cmu[fold]) for fold in track(folds, "Fitting")]
 
-    def on_cmu(measure: Callable[[Detector, Typings], list[list[float]]]) -> list[Estimate]:
+    def on_cmu(measure: Callable[[Detector, Typings], list[list[Any]]]) -> list[Estimate]:
         rates = np.array([rates for score, group in held_out for rates in measure(score, group)])
         return _means(rates[np.concatenate(folds).argsort()].reshape(len(cmu), SPLITS, -1).mean(axis=1), seed)
 
@@ -182,7 +182,9 @@ def evaluate_typing(data: Path, seed: int, track: Track) -> Results:
             "practised_impostors": figures(practised),
             "logins_11_to_60": figures(early),
             "persistent_impostor": {"first_misses": first.value, "last_misses": last.value},
-            "layouts": {name: {"cmu": figures(one), "iiitbh": figures(other)} for name, (one, other) in layouts.items()},
+            "layouts": {
+                name: {"cmu": figures(one), "iiitbh": figures(other)} for name, (one, other) in layouts.items()
+            },
         },
         [
             Table(

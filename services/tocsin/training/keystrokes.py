@@ -3,6 +3,7 @@
 import csv
 import gzip
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -12,23 +13,30 @@ from tocsin.errors import TocsinError
 
 CMU = "logins/cmu-keystroke/DSL-StrongPasswordData.csv.gz"
 IIITBH = "logins/iiitbh-keystroke/IIITBh-Big.csv.gz"
+_SHAPES = {CMU: (51, 400, 31), IIITBH: (12, 150, 31)}
 
 Typings = NDArray[np.float64]
 """Milliseconds, by user, repetition and position. Each key has a hold, a down-down and an up-down time."""
 
 
-def load(path: Path) -> Typings:
-    users: dict[str, list[list[str]]] = {}
+def load(data: Path, name: str) -> Typings:
+    """One of the sets, which must be as it was published."""
+    path, users = data / name, dict[str, list[list[str]]]()
     try:
         with gzip.open(path, "rt", encoding="utf-8-sig", newline="") as file:
             for row in list(filter(None, csv.reader(file)))[1:]:
                 users.setdefault(row[0], []).append(row[3:])
-        typings = np.array(list(users.values()), float) * 1000
-    except (OSError, EOFError, ValueError) as error:
-        raise TocsinError(f"{path} cannot be read as a set of keystrokes: {error}") from None
-    if typings.shape[2:] != (31,):
-        raise TocsinError(f"{path} must have a subject, a session, a repetition and 31 timings in each row")
-    return typings
+    except (OSError, EOFError, ValueError, csv.Error) as error:
+        raise TocsinError(f"{path} cannot be read: {error}") from None
+    with suppress(ValueError):
+        typings: Typings = np.array(list(users.values()), float) * 1000
+        if typings.shape == _SHAPES[name] and np.isfinite(typings).all():
+            return typings
+    subjects, rows, timings = _SHAPES[name]
+    raise TocsinError(
+        f"{path} is not as published: a header, then {rows} rows for each of {subjects} subjects, "
+        f"with the subject, session, repetition and {timings} numbers between commas"
+    )
 
 
 def _on_clock(typings: Typings, tick_ms: float) -> Typings:

@@ -52,7 +52,9 @@ def _pairs(typings: Typings, count: int, random: np.random.Generator) -> tuple[N
     owner, age = below(users), either(YOUNG_SHARE, below(40), below(repetitions - 50))
     later = age + 1 + either(0.5, below(15), below(np.minimum(age + 1, repetitions - age - 1)))
     timings, impostor = typings[owner, later], random.random(count) < 0.5
-    tries = typings[(owner + 1 + below(users - 1)) % users, either(NOVICE_SHARE, below(FIRST_TRIES), below(repetitions))]
+    tries = typings[
+        (owner + 1 + below(users - 1)) % users, either(NOVICE_SHARE, below(FIRST_TRIES), below(repetitions))
+    ]
     # People are mostly slower at another's password. Without these, a script would pass by being fast.
     unrelated = random.random(count) < UNRELATED_SHARE
     scripted = either(0.5, 0, 1)[:, None] * np.exp(random.uniform(0, 5.5, (count, 1))) * np.ones(length)
@@ -74,5 +76,5 @@ def fit(typings: Typings, seed: int = 0) -> Numbers:
 
 
 if __name__ == "__main__":
-    for line in fit(load(Path(sys.argv[1], CMU))).reshape(-1, 7):
+    for line in fit(load(Path(sys.argv[1]), CMU)).reshape(-1, 7):
         print("   ", *(f"{weight:6.2f}," for weight in line))

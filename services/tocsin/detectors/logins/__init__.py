@@ -1,9 +1,10 @@
 """Logins, seen from the account, from the address and across the site."""
 
 from tocsin.detectors.contract import View
-from tocsin.detectors.logins import familiarity, keys, site_fold, source_fold, user_fold
+from tocsin.detectors.logins import familiarity, keys, site_fold, source_fold, typing_fold, user_fold
 from tocsin.detectors.logins.site import SiteDetector
 from tocsin.detectors.logins.source import SourceDetector
+from tocsin.detectors.logins.typing import TypingDetector, are_typed
 from tocsin.detectors.logins.user import UserDetector
 from tocsin.events import LOGIN
 
@@ -38,4 +39,7 @@ SITE = View(
     selects=keys.are_named_attempts,
     reads_texts=False,
 )
-VIEWS = USER, SOURCE, SITE
+TYPING = View(
+    "logins", "logins-typing", LOGIN, keys.user_hashes, TypingDetector, typing_fold.FEATURES, selects=are_typed
+)
+VIEWS = USER, SOURCE, SITE, TYPING

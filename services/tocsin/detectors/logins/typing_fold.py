@@ -18,8 +18,10 @@ PROFILES, ENROLMENT = 6, 10
 # Below these log-odds a typing is learnt from. They are well under those of a finding.
 MATCH = 0.0
 MOST_FINDINGS = 2
-# With this many typings, a stranger's profile keeps those that fit it better out of the owner's.
-RIVAL_TYPINGS = 3
+# Fewer typings than this may be slips, and make no rhythm.
+FEW = 3
+# By these log-odds a typing may fit the stranger's profile better than the owner's and still count as the owner's.
+RIVAL_MARGIN = 2.0
 # Of two profiles for one keyboard, one that is passed over so often in a row is a habit that the owner has lost.
 MOST_PASSES = 20
 # When room is needed, each typing counts as a day of recency, up to this many.
@@ -154,9 +156,12 @@ def _follow_stranger(profiles: Rows, stranger: Row, typing: Typing, again: bool,
             nearby |= typing.address != 0 and profiles[at].address == typing.address
     # A keyboard of its own that comes back is the same story. Anything else after the owner's login is a new one.
     returning = own_keyboard and stranger.keyboard == typing.keyboard
+    if not (again or returning) and stranger.rhythm.typings > stranger.run:
+        # A well-known stranger outlasts a slip of the owner's, but must have no part in a rhythm that may be trusted.
+        outlasts = stranger.rhythm.typings >= ENROLMENT and stranger.keyboard == typing.keyboard
+        if stranger.run >= FEW or not outlasts:
+            stranger.rhythm.typings = 0
     if stranger.run == 0:
-        if not (again or returning):
-            _begin(stranger, STRANGER, typing)
         stranger.run_since = typing.time
         if not returning:
             stranger.findings = 0
@@ -165,7 +170,10 @@ def _follow_stranger(profiles: Rows, stranger: Row, typing: Typing, again: bool,
     stranger.run += 1
     stranger.nearby |= nearby
     _absorb(stranger, typing)
-    if stranger.run >= ENROLMENT and typing.time - stranger.run_since >= limits.new_password:
+    if (
+        min(stranger.run, stranger.rhythm.typings) >= ENROLMENT
+        and typing.time - stranger.run_since >= limits.new_password
+    ):
         stranger.role = HEIR
     elif (
         returning
@@ -188,35 +196,43 @@ def _report(stranger: Row, time: int, same: bool, limits: Row) -> bool:
 
 
 @compiled
-def follow(profiles: Rows, typing: Typing, limits: Row, weights: Numbers, terms: Numbers, out: Row) -> None:
-    """Judge one typing, and learn what it is safe to. `out` starts as zeros, and `terms` is room to work in."""
+def _closest(profiles: Rows, typing: Typing, weights: Numbers, terms: Numbers) -> tuple[int, float]:
+    """The trusted profile that fits best and the log-odds against it, or -1 during enrolment."""
     learnt, most, served = 0, 0, False
     for at in range(PROFILES):
-        if _trusted(profiles[at], typing.length):
-            learnt += profiles[at].rhythm.typings
-            most = max(most, profiles[at].rhythm.typings)
-            served |= profiles[at].keyboard == typing.keyboard and profiles[at].rhythm.typings >= RIVAL_TYPINGS
-    if learnt < ENROLMENT:
+        profile = profiles[at]
+        if _trusted(profile, typing.length):
+            learnt, most = learnt + profile.rhythm.typings, max(most, profile.rhythm.typings)
+            served |= profile.keyboard == typing.keyboard and profile.rhythm.typings >= FEW
+    best, odds = -1, np.inf
+    for at in range(PROFILES if learnt >= ENROLMENT else 0):
+        profile = profiles[at]
+        # A young profile is lenient, so it speaks only for its own keyboard.
+        own = profile.keyboard == typing.keyboard and (profile.rhythm.typings >= FEW or not served)
+        if _trusted(profile, typing.length) and (own or profile.rhythm.typings >= min(most, ENROLMENT)):
+            against = log_odds(profile.rhythm, typing.typed, weights, terms)
+            if against < odds:
+                best, odds = at, against
+    return best, odds
+
+
+@compiled
+def follow(profiles: Rows, typing: Typing, limits: Row, weights: Numbers, terms: Numbers, out: Row) -> None:
+    """Judge one typing, and learn what it is safe to. `out` starts as zeros, and `terms` is room to work in."""
+    best, odds = _closest(profiles, typing, weights, terms)
+    if best < 0:
         _enrol(profiles, typing, weights, terms)
         out.typing = np.nan
         return
 
-    best, odds = 0, np.inf
-    for at in range(PROFILES):
-        profile = profiles[at]
-        # A young profile is lenient, so it speaks only for its own keyboard.
-        grown = profile.rhythm.typings >= min(most, ENROLMENT)
-        own = profile.keyboard == typing.keyboard and (profile.rhythm.typings >= RIVAL_TYPINGS or not served)
-        if _trusted(profile, typing.length) and (grown or own):
-            against = log_odds(profile.rhythm, typing.typed, weights, terms)
-            if against < odds:
-                best, odds = at, against
-    out.typing = 1 / (1 + np.exp(-odds))
-
+    # An impostor who keeps coming back teaches the detector what the impostor is like.
     other, other_odds = _stranger(profiles, typing.length), np.inf
-    if other >= 0 and (odds >= MATCH or profiles[other].rhythm.typings >= RIVAL_TYPINGS):
+    known = profiles[other].rhythm.typings if other >= 0 else 0
+    if known >= (FEW if odds < MATCH else 1):
         other_odds = log_odds(profiles[other].rhythm, typing.typed, weights, terms)
-    if odds < MATCH and odds <= other_odds:
+    lead = max(odds - other_odds - RIVAL_MARGIN, 0.0)
+    out.typing = 1 / (1 + np.exp(-odds - (lead if known >= ENROLMENT else 0.0)))
+    if odds < MATCH and lead == 0:
         _welcome(profiles, best, typing)
         return
 
@@ -226,7 +242,8 @@ def follow(profiles: Rows, typing: Typing, limits: Row, weights: Numbers, terms:
         other = _vacate(profiles)
         _begin(profiles[other], STRANGER, typing)
         profiles[other].keyboard = profiles[other].reported = 0
-    again, known = other_odds < MATCH, profiles[other].keyboard == typing.keyboard
-    _follow_stranger(profiles, profiles[other], typing, again, limits)
+    stranger, again = profiles[other], other_odds < MATCH
+    same = again and stranger.keyboard == typing.keyboard
+    _follow_stranger(profiles, stranger, typing, again, limits)
     if out.typing > limits.threshold:
-        out.flagged, out.fired = 1, _report(profiles[other], typing.time, again and known, limits)
+        out.flagged, out.fired = 1, _report(stranger, typing.time, same, limits)
