@@ -5,10 +5,10 @@ import hashlib
 import numpy as np
 import pytest
 
-from tests.traffic import T0, batch_of, flow
+from tests.traffic import T0, batch_of, flow, login
 from tests.typists import typed_logins
 from tocsin.config import Settings
-from tocsin.detectors.logins import TYPING
+from tocsin.detectors import logins
 from tocsin.detectors.network import SOURCE, TARGET
 from tocsin.engine import blocks, routing
 from tocsin.engine.blocks import Progress
@@ -17,6 +17,11 @@ from tocsin.engine.pipeline import detect
 from tocsin.errors import TocsinError
 
 RECORDS = [flow(at, dst=f"10.0.0.{at % 3}", port=at % 25, state="S0", service="ssh") for at in range(99)]
+LOGINS = [
+    login(at * 999, ["success", "failure", "logout"][at % 3], f"u{at % 4}", f"192.0.2.{at % 5}", **more)
+    for at in range(99)
+    for more in [{"session": at // 3, "device": "d", "user_agent": "a/1", "country": "NO", "asn": 1, "keystrokes": [1]}]
+]
 SOURCES = [Progress(0, "raw", 0, T0)]
 
 
@@ -42,8 +47,24 @@ def test_entity_states_are_version_1(view, expected):
     assert digest(detector.changes().states) == expected
 
 
+@pytest.mark.parametrize(
+    ("view", "expected"),
+    list(zip(logins.VIEWS, ["9e55f2f38c0e334c", "4b3f1981892813ae", "1a27c3041e1de93d"], strict=False)),
+    ids=["user", "source", "site"],
+)
+def test_login_states_and_blocks_are_version_1(view, expected):
+    batch, detector = batch_of(LOGINS), view.detector(Settings(), 64)
+    detect(detector, None, batch[view.chosen(batch)])
+    records = [one.record for wave in routing.waves(batch, {view: 8}, SOURCES, T0) for one in wave]
+    assert digest([*detector.changes().states, *records]) == expected
+
+
+def test_population_is_version_1():
+    assert digest(logins.USER.census(batch_of(LOGINS).events).files().values()) == "e952aa82e3c18e04"
+
+
 def test_typing_states_are_version_1():
-    detector = TYPING.detector(Settings(), 256)
+    detector = logins.TYPING.detector(Settings(), 256)
     detect(detector, None, batch_of(typed_logins()))
     assert digest(detector.changes().states) == "7dcfc5b696ebdf50"
 

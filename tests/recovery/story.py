@@ -1,15 +1,16 @@
 """A log to disturb the services with, and what an undisturbed run makes of it."""
 
 import json
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from tests.traffic import events_of, office, read
+from tests.traffic import batch_of, office
 from tocsin.detectors.network import VIEWS
 from tocsin.engine.blocks import source_id
 from tocsin.engine.library import Library
 from tocsin.engine.pipeline import detect
-from tocsin.events import Batch, Source
+from tocsin.events import Source
 
 COLUMNS = [
     "conn_state",
@@ -40,23 +41,24 @@ def victim(deployment, step, signal="SIGKILL"):
     return [deployment.python, Path(__file__).with_name("victim.py"), step, signal]
 
 
-def undisturbed(deployment):
+def undisturbed(deployment, lines=None, views=VIEWS):
     """The findings' ids, and each view's entities, from one batch in this process."""
-    events = events_of(read(records()))
-    events["source"] = source = source_id(deployment.create_topics()[deployment.topic("raw")].id, 0)
-    batch, ids, entities = Batch(events, {source: Source("raw", 0)}), set(), {}
-    for view in VIEWS:
+    batch = batch_of(lines or records())
+    batch.events["source"] = source = source_id(deployment.create_topics()[deployment.topic("raw")].id, 0)
+    batch, ids, entities = replace(batch, sources={source: Source("raw", 0)}), set(), {}
+    for view in views:
+        own = batch[view.chosen(batch)]
         detector = view.detector(deployment.settings, 1 << 20)
         ids |= {
             one.id
-            for one in detect(detector, Library(deployment.settings.models).for_view(view), batch).decision.findings
+            for one in detect(detector, Library(deployment.settings.models).for_view(view), own).decision.findings
         }
         changes = detector.changes()
         entities[view.name] = dict(zip(changes.keys, changes.states, strict=True))
     return ids, entities
 
 
-def stored_entities(deployment):
+def stored_entities(deployment, views=VIEWS):
     client = deployment.redis.client
     return {
         view.name: {
@@ -64,7 +66,7 @@ def stored_entities(deployment):
             for name in client.keys(f"{deployment.prefix}:{{{view.name}:*}}:entities")
             for key, state in client.hgetall(name).items()
         }
-        for view in VIEWS
+        for view in views
     }
 
 

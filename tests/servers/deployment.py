@@ -97,9 +97,9 @@ class Deployment:
         with Topics(self.settings.kafka) as topics:
             return topics.ensure(list(topics.plan))
 
-    def start(self, name, launcher=TOCSIN):
+    def start(self, name, launcher=TOCSIN, options=()):
         log_path = self.folder / f"{name}-{len(self.services)}.log"
-        self.services.append(Service([*launcher, "run", name], log_path, self._env))
+        self.services.append(Service([*launcher, "run", name, *options], log_path, self._env))
         return self.services[-1]
 
     def run(self, *arguments):

@@ -9,7 +9,7 @@ import pytest
 
 from tests.servers.deployment import TOCSIN
 from tests.servers.processes import free_port
-from tests.traffic import flow, office, write_log
+from tests.traffic import flow, login, office, write_log
 
 
 def tocsin(*arguments, **options):
@@ -139,3 +139,20 @@ def test_scan_loads_no_client_of_a_server(tmp_path):
     loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
     assert "onnxruntime" in loaded
     assert not loaded & {"kafka", "confluent_kafka", "redis", "grpc", "faust", "sqlalchemy", "sklearn"}
+
+
+def test_streams_of_one_file_come_out_in_its_order(tmp_path):
+    log = write_log(tmp_path / "mixed.log", [login(at) if at % 3 else flow(at) for at in range(12)])
+    kinds = [json.loads(line)["type"] for line in tocsin("parse", log)[1].splitlines()]
+    scores = [list(json.loads(line)["scores"]) for line in tocsin("scan", log, "--output", "scores")[1].splitlines()]
+    assert kinds == ["flow", "login", "login"] * 4
+    assert scores == [["flow"], [], []] * 2 + [["flow"], [], ["login"], ["flow"], ["login"], ["login"]]
+
+
+def test_preset_yields_to_a_setting_and_an_unknown_one_is_refused(tmp_path):
+    log = write_log(tmp_path / "logins.log", [login(at, "failure") for at in range(3)])
+    medium = os.environ | {"TOCSIN_LOGINS__FAILED_LOGINS__SEVERITY": "medium"}
+    assert '"severity":"high"' in tocsin("scan", log, "--preset", "banking", "-o", "findings")[1]
+    assert '"severity":"medium"' in tocsin("scan", log, "--preset", "banking", "-o", "findings", env=medium)[1]
+    status, _, errors = tocsin("scan", log, "--preset", "bank")
+    assert (status, "preset: Input should be 'banking'" in errors) == (2, True)

@@ -23,8 +23,10 @@ SPREAD = 1
 HOUR, DAY = 3600, 86400
 WINDOWS = HOUR, DAY
 SLOTS = 1024
-# The usual count is the median of the peaks of so many days, which a few sprays cannot move.
+# The usual count is the median of the peaks of so many days.
 DAYS, DEVIATIONS = 14, 4
+# Days over the limit are not among them, unless so many come in a row.
+LASTING_DAYS = 3
 # After a week, only this much of the allowance for each login is kept, for days that are far busier than usual.
 LEARNING_DAYS, LEARNT_SHARE = 7, 1 / 3
 
@@ -42,7 +44,9 @@ _WINDOW = np.dtype(
 FACTS = np.dtype(
     [
         ("day", "<i4"),
-        ("days", "<i4"),
+        ("days", "<u4"),
+        ("alarming_days", "<u4"),  # In a row, before this one.
+        ("is_alarming", "<u4"),
         ("windows", _WINDOW, (len(WINDOWS),)),
         ("trail", TRAIL),
         ("open", _OPEN, (SLOTS,)),
@@ -115,10 +119,14 @@ def _lower_median(values: Any) -> float:
 def _turn_day(site: Row, at: int) -> None:
     """A day next to the current one is a late event's. Any other starts a new one."""
     if not 0 <= site.day - at // DAY <= 1:
-        for window in site.windows[: len(WINDOWS) * (site.day > 0)]:
-            window.peaks[site.days % DAYS], window.today = window.today, 0
-            window.usual = _lower_median(window.peaks[: site.days + 1])
-        site.day, site.days = at // DAY, site.days + (site.day > 0)
+        site.alarming_days = min(site.alarming_days + 1, LASTING_DAYS) if site.is_alarming else 0
+        is_usual = site.day > 0 and site.alarming_days in (0, LASTING_DAYS)
+        for window in site.windows:
+            if is_usual:
+                window.peaks[site.days % DAYS] = window.today
+                window.usual = _lower_median(window.peaks[: site.days + 1])
+            window.today = 0
+        site.day, site.days, site.is_alarming = at // DAY, site.days + is_usual, False
 
 
 @compiled
@@ -155,7 +163,7 @@ def observe(
             _turn_day(site, at)
             is_fast, is_slow = _weigh(site, 0, hourly, at, limits, seen), _weigh(site, 1, daily, at, limits, seen)
             if (is_fast or is_slow) and limits.enabled:
-                outcomes[event].tripped = SPREAD
+                outcomes[event].tripped, site.is_alarming = SPREAD, True
                 # A fast spray soon fills the day's window too, and stays there, but is one spray all the same.
                 is_news = try_alarm(site.windows[1].alarm, 1, at, limits.cooldown + DAY)
                 if is_fast:
