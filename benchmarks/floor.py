@@ -42,15 +42,17 @@ class Login(msgspec.Struct, gc=False):
 
 _SYSLOG = re.compile(r"(\S+) (\S+) ([^\[]+)\[(\d+)\]: (.*)")
 
+decode = msgspec.json.Decoder(Conn).decode
+
 Decode = Callable[[bytes], object]
 DECODERS: dict[str, Decode] = {
-    "flows": msgspec.json.Decoder(Conn).decode,
+    "flows": decode,
     "logins": msgspec.json.Decoder(Login).decode,
     "sshd": lambda line: _SYSLOG.match(line.decode()).groups(),  # The header alone.
 }
 
 
-def consume(decode: Decode, broker: str, topic: str, count: str) -> None:
+def consume(decoder: Decode, broker: str, topic: str, count: str) -> None:
     from confluent_kafka import Consumer
 
     options = {"auto.offset.reset": "earliest", "enable.auto.commit": False, "fetch.queue.backoff.ms": 5}
@@ -60,14 +62,14 @@ def consume(decode: Decode, broker: str, topic: str, count: str) -> None:
     consumer.subscribe([topic])
     left = int(count)
     while left:
-        left -= len([decode(message.value() or b"") for message in consumer.consume(2000, 0.1)])
+        left -= len([decoder(message.value() or b"") for message in consumer.consume(2000, 0.1)])
     consumer.close()
 
 
-def read(decode: Decode, path: str) -> None:
+def read(decoder: Decode, path: str) -> None:
     with Path(path).open("rb", buffering=1 << 20) as file:
         for line in file:
-            decode(line)
+            decoder(line)
 
 
 if __name__ == "__main__":
