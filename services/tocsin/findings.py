@@ -41,7 +41,15 @@ class Evidence(msgspec.Struct, gc=False):
     origin: dict[str, str | int]
 
 
-class Finding(msgspec.Struct, kw_only=True, gc=False):
+class Phase(msgspec.Struct, gc=False):
+    """A stretch of events that are alike."""
+
+    name: str
+    start: datetime
+    events: int
+
+
+class Finding(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     id: str
     time: datetime
     stream: str
@@ -56,6 +64,7 @@ class Finding(msgspec.Struct, kw_only=True, gc=False):
     evidence: list[Evidence]
     technique: str | None
     model: str | None
+    timeline: tuple[Phase, ...] = ()
 
     def __post_init__(self) -> None:
         if self.subject not in self.entities:

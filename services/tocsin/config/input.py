@@ -8,6 +8,7 @@ from pydantic import Field, field_validator
 from pydantic_settings import NoDecode
 
 from tocsin.config.base import Listed, Names, Section
+from tocsin.config.clicks import ClickInput
 from tocsin.events import Flow
 
 
@@ -46,3 +47,4 @@ class InputSettings(Section):
     geoip: Annotated[list[Path], NoDecode, Listed] = Field(
         default=[], description="MaxMind-format databases, for logins that give no location or ASN"
     )
+    clicks: ClickInput = ClickInput()

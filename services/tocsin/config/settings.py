@@ -9,6 +9,7 @@ from pydantic import Field, HttpUrl, Secret, SecretStr, ValidationError, model_v
 from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
 
 from tocsin.config.base import Listed, Names, Section, TopicName
+from tocsin.config.clicks import ClickSettings
 from tocsin.config.input import InputSettings
 from tocsin.config.logins import BANKING, LoginSettings
 from tocsin.config.network import NetworkSettings
@@ -98,6 +99,7 @@ class Settings(BaseSettings):
     input: InputSettings = InputSettings()
     network: NetworkSettings = NetworkSettings()
     logins: LoginSettings = LoginSettings()
+    clicks: ClickSettings = ClickSettings()
     state: StateSettings = StateSettings()
     models: ModelSettings = ModelSettings()
     incidents: IncidentSettings = IncidentSettings()

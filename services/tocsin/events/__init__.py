@@ -5,13 +5,14 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from tocsin.events.clicks import Click
+from tocsin.events.clicks import CLICK, Click, to_clicks
 from tocsin.events.flows import FLOW, Flow, to_flows
 from tocsin.events.logins import LOGIN, Login, to_logins
 from tocsin.events.rows import Batch, Bytes, Row, Rows, Source, join_rows
 from tocsin.events.vitals import Vitals
 
 __all__ = [
+    "CLICK",
     "FLOW",
     "LOGIN",
     "Batch",
@@ -25,6 +26,7 @@ __all__ = [
     "Source",
     "Vitals",
     "join_rows",
+    "to_clicks",
     "to_flows",
     "to_logins",
     "to_native",
@@ -35,6 +37,7 @@ Event: TypeAlias = Flow | Login | Click | Vitals
 _NATIVE: dict[np.dtype[Any], Callable[[Batch], Sequence[Event]]] = {
     FLOW: lambda batch: to_flows(batch.events),
     LOGIN: to_logins,
+    CLICK: to_clicks,
 }
 
 

@@ -76,16 +76,7 @@ LOGIN = np.dtype(
         ("marks", "u1"),
     ]
 )
-_TEXTS_HEADER, _NO_TEXTS = b"\x96", (None,) * 6
 _NUMBERS = ("time", "outcome", "ip", "asn", "latitude", "longitude", "marks")
-
-
-def _texts(batch: Batch) -> list[Any]:
-    if not len(batch.texts):
-        return [_NO_TEXTS] * len(batch)
-    texts, decode = batch.texts.data, msgspec.msgpack.decode
-    spans = zip(batch.events["text_start"].tolist(), batch.events["text_size"].tolist(), strict=True)
-    return [decode(_TEXTS_HEADER + texts[start : start + size]) for start, size in spans]
 
 
 def to_logins(batch: Batch) -> list[Login]:
@@ -110,5 +101,5 @@ def to_logins(batch: Batch) -> list[Login]:
             bool(marks & PASSWORDLESS) or None,
         )
         for (time, outcome, ip, asn, latitude, longitude, marks), (user, session, device, agent, country, keystrokes)
-        in zip(numbers, _texts(batch), strict=True)
+        in zip(numbers, batch.text_values(6), strict=True)
     ]  # fmt: skip

@@ -66,6 +66,14 @@ class Batch:
         rows = self.events.compress(chosen) if chosen.dtype == bool else self.events.take(chosen)
         return type(self)(rows, self.sources, self.texts)
 
+    def text_values(self, count: int) -> list[Any]:
+        """The `count` values in each row's span of the texts. With no texts, all are None."""
+        if not len(self.texts):
+            return [(None,) * count] * len(self)
+        header, texts, decode = bytes([0x90 + count]), self.texts.data, msgspec.msgpack.decode
+        spans = zip(self.events["text_start"].tolist(), self.events["text_size"].tolist(), strict=True)
+        return [decode(header + texts[start : start + size]) for start, size in spans]
+
     def origins(self) -> list[dict[str, str | int]]:
         stamps = zip(*(self.events[name].tolist() for name in ("source", "offset", "index")), strict=True)
         return [self.sources[source].origin(offset, index) for source, offset, index in stamps]

@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 from tocsin.config import InputSettings
 from tocsin.errors import TocsinError
-from tocsin.events import Flow, Login
+from tocsin.events import Click, Flow, Login
 from tocsin.formats.aws_vpc import AwsVpc
+from tocsin.formats.click_rows import ClickPacker
 from tocsin.formats.flow_rows import FlowPacker
 from tocsin.formats.login_rows import LoginPacker
 from tocsin.formats.mapped import Mapped
@@ -37,4 +38,4 @@ def formats(settings: InputSettings, latest: Callable[[], float]) -> list[Format
 
 
 def packers(settings: InputSettings) -> dict[str, Packer]:
-    return {Flow.stream: FlowPacker(), Login.stream: LoginPacker(settings)}
+    return {Flow.stream: FlowPacker(), Login.stream: LoginPacker(settings), Click.stream: ClickPacker(settings)}

@@ -26,17 +26,16 @@ class Codes(dict[Any, Any]):
     """Remembers what stands for each of a field's texts. A text that has no code raises ValueError."""
 
     LIMIT = 50_000
-    LONGEST = 64
 
-    def __init__(self, encode: Callable[[str], Any]) -> None:
-        self._encode = encode
+    def __init__(self, encode: Callable[[str], Any], longest: int = 64) -> None:
+        self._encode, self._longest = encode, longest
 
     def __missing__(self, value: Any) -> Any:
         text = "" if value is None else str(value)
         code = self._encode(text.strip())
         if len(self) >= self.LIMIT:
             self.clear()
-        if len(text) <= self.LONGEST:
+        if len(text) <= self._longest:
             self[value] = code
         return code
 

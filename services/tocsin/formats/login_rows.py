@@ -15,6 +15,7 @@ from tocsin.events.rows import ABSENT
 from tocsin.formats.codes import CODES, LARGEST_EPOCH, Codes, epoch_seconds
 from tocsin.formats.identities import Identities, digest, is_machine
 from tocsin.formats.packing import finish, require_codes, require_subject
+from tocsin.formats.subjects import LEFT, hash_text, have_subjects
 from tocsin.methods.compiled import compiled
 from tocsin.methods.hashing import short_hash
 from tocsin.methods.msgpack import (
@@ -29,28 +30,6 @@ from tocsin.methods.msgpack import (
     words,
 )
 
-_ABSENT_WORDS = words(dict.fromkeys(sorted(ABSENT), 0))
-_SPACE, _ZERO, _NINE, _DOT, _UNDERSCORE = b" 09._"
-_LEFT = np.dtype([("time", "?"), ("ip", "?")])
-
-
-@compiled
-def _hash_text(data: Bytes, at: int, skips_versions: bool) -> tuple[int, int]:
-    """0 for a text that stands for no value."""
-    start, end = read_text(data, at)
-    after, hashed = end, np.uint64(0)
-    if start < 0:
-        return short_hash(1, big_endian(data, at, end - at)), after  # A number.
-    while start < end and data[start] <= _SPACE:
-        start += 1
-    while start < end and data[end - 1] <= _SPACE:
-        end -= 1
-    if word_code(data, start, end, _ABSENT_WORDS) == 0:
-        return 0, after
-    for byte in data[start:end]:
-        if not (skips_versions and (_ZERO <= byte <= _NINE or byte in (_DOT, _UNDERSCORE))):
-            hashed = (hashed ^ np.uint64(byte)) * np.uint64(0x100000001B3)
-    return short_hash(0, hashed), after
 
 
 @compiled
@@ -73,9 +52,9 @@ def _fill_numbers(data: Bytes, at: int, row: Row) -> int:
 def _fill_texts(data: Bytes, at: int, row: Row) -> int:
     row.text_start = at
     at = read_text(data, at)[1]
-    row.session, at = _hash_text(data, at, False)
-    row.device, at = _hash_text(data, at, False)
-    row.agent, at = _hash_text(data, at, True)  # A browser that has updated itself is the same browser.
+    row.session, at = hash_text(data, at, False)
+    row.device, at = hash_text(data, at, False)
+    row.agent, at = hash_text(data, at, True)  # A browser that has updated itself is the same browser.
     start, at = read_text(data, at)
     row.country = short_hash(at - start, big_endian(data, start, min(at - start, 8))) if start < at else 0
     row.keystrokes = array_length(data, at)
@@ -102,11 +81,6 @@ def _fill(data: Bytes, rows: Rows, lefts: Rows) -> None:
 def _account(identities: Identities, is_shown: bool, text: str) -> msgspec.Raw:
     name = identities.name(text)
     return msgspec.Raw(msgspec.msgpack.encode((digest(name), is_machine(name), name if is_shown else None)))
-
-
-def _have_subjects(rows: Rows) -> NDArray[np.bool_]:
-    named: NDArray[np.bool_] = (rows["user"][:, 0] | rows["ip"][:, 0] | rows["ip"][:, 1]) != 0
-    return named
 
 
 class LoginPacker:
@@ -137,10 +111,10 @@ class LoginPacker:
         except OverflowError:  # A date whose zone takes it past the year 9999.
             encoded = msgspec.msgpack.encode([(epoch_seconds(one[0]), *one[1:]) for one in values])
         data = np.frombuffer(encoded, np.uint8)
-        rows, lefts = np.zeros(len(logins), LOGIN), np.empty(len(logins), _LEFT)
+        rows, lefts = np.zeros(len(logins), LOGIN), np.empty(len(logins), LEFT)
         _fill(data, rows, lefts)
         finish(rows, lefts, logins)
-        if not _have_subjects(rows).all():
+        if not have_subjects(rows).all():
             raise ValueError("a login has no subject")
         return Batch(rows, texts=data)
 

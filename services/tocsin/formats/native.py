@@ -13,7 +13,7 @@ from tocsin.formats.shapes import Field, Format, Shape, guard, native_fields, ty
 OneEvent = TypeVar("OneEvent", bound=Event)
 
 _TYPES = {type_name(native): native for native in (Flow, Login, Click, Vitals)}
-_READ = Flow, Login
+_READ = Flow, Login, Click
 
 
 def _own_fields(native: type[Event]) -> tuple[Field, ...]:
@@ -72,6 +72,8 @@ class Native(Format):
             return _JSON[_stated(kind) or Flow]
         if isinstance(document.get("outcome"), str) and "time" in document and document.keys() & {"user", "ip"}:
             return _JSON[_stated(kind) or Login]
+        if isinstance(document.get("action"), str) and "time" in document and document.keys() & {"user", "ip"}:
+            return _JSON[_stated(kind) or Click]
         if isinstance(kind, str) and kind in _TYPES:
             return _JSON[_stated(kind) or Flow]
         return None

@@ -132,7 +132,7 @@ class Shape:
 
     def _struct(self, members: Sequence[tuple[Any, ...]], **options: Any) -> Any:
         """A struct on which every field of the shape and of its event can be read, if only as None."""
-        names = {"line", *kinds(self.native), *self.absent, *(field.name for field in self.fields)}
+        names = {"line", "method", *kinds(self.native), *self.absent, *(field.name for field in self.fields)}
         constants = dict.fromkeys(names - {member[0] for member in members}) | {"stream": self.native.stream}
         return msgspec.defstruct("Record", members, namespace=constants, gc=False, **options)
 

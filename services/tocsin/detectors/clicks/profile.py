@@ -1,0 +1,179 @@
+"""What a user usually does, and how a finished visit is learnt.
+
+A visit counts as one however long it is, and each fades those before it. Tallies are in fixed point, to keep
+the profile small. Actions are held by hash, so one can come or go without moving any other.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from tocsin.events import Row
+from tocsin.methods.compiled import compiled
+
+ONE = 1024
+"""A whole visit, in a tally."""
+FADING = 0.02
+SETS, WAYS = 64, 8
+OPENING = 10
+"""The first clicks of a visit are more alike from visit to visit than the rest, so they are also counted apart."""
+RECENT = 16
+HOURS, LONGEST_HOURS = 168, 6
+STATES = 8
+PLACES, MAX_DISTINCT = 128, 100
+
+# A visit with so much more that is new than the user's others may not be the user's, and teaches little.
+ODD_DEVIATIONS, ODD_MARGIN = 1.5, 0.1
+ODD_WEIGHT, ODD_SECONDS = 0.2, 6 * 3600
+TRUSTED_VISITS = 8
+
+ACTION = np.dtype(
+    [
+        ("key", "<u4"),
+        ("recent", "<u2"),  # A bit for each of the last visits that had it, the latest lowest.
+        ("after", "<u2"),  # A bit, chosen by hash, for each action that it has followed.
+        ("visits", "<u2"),
+        ("openings", "<u2"),
+        ("firsts", "<u2"),
+        ("clicks", "<u2"),  # The sum of its share of each visit's clicks.
+    ]
+)
+PROFILE = np.dtype(
+    [
+        ("ended", "<f8"),
+        ("odd_learnt", "<f8"),
+        ("visits", "<u4"),
+        ("weight", "<f4"),  # Of all visits, as faded.
+        ("opening_novelty", "<f4"),  # This and the next four are running means over visits.
+        ("novelty", "<f4"),
+        ("deviation", "<f4"),
+        ("pace", "<f4"),
+        ("absence", "<f4"),
+        ("hours_weight", "<f4"),
+        ("hours", "<u2", (HOURS,)),
+        ("actions", ACTION, (SETS * WAYS,)),
+    ]
+)
+SEEN = np.dtype([("key", "<u4"), ("after", "<u2"), ("clicks", "u1"), ("is_opening", "u1")])
+# Over the visit's different actions, and then over its clicks.
+_SUMS = (
+    "new", "surprise", "opening_surprise", "occasional", "lift", "opening_lift", "rare_recent", "rarest", "turns",
+    "new_turns", "new_clicks", "click_surprise", "overlap", "pace", "unlikeliness",
+)  # fmt: skip
+VISIT = np.dtype(
+    [
+        ("start", "<f8"),
+        ("last", "<f8"),
+        ("session", "<u4"),
+        ("clicks", "<u4"),  # 0 marks a free place.
+        ("distinct", "<u4"),
+        ("first", "<u4"),
+        ("previous", "<u4"),
+        *((name, "<f4") for name in ("opening_novelty", "opening_pace", "absence", "entry", "hour", "weekly")),
+        *((name, "<f4") for name in _SUMS),
+        ("belief", "<f4", (STATES,)),
+        ("matches", "u1", (RECENT,)),  # How many of its actions each recent visit had.
+        ("seen", SEEN, (PLACES,)),
+    ]
+)
+
+
+@compiled
+def find(profile: Row, key: int) -> int:
+    """-1 for an action that the profile does not hold."""
+    first = key % SETS * WAYS
+    for at in range(first, first + WAYS):
+        if profile.actions[at].key == key:
+            return at
+    return -1
+
+
+@compiled
+def _admit(profile: Row, key: int) -> int:
+    """In place of the faintest of its set."""
+    actions, first = profile.actions, key % SETS * WAYS
+    faintest = first
+    for at in range(first + 1, first + WAYS):
+        if actions[at].visits + actions[at].openings < actions[faintest].visits + actions[faintest].openings:
+            faintest = at
+    _forget(actions[faintest])
+    actions[faintest].key = key
+    return faintest
+
+
+@compiled
+def _forget(action: Row) -> None:
+    action.key = action.recent = action.after = action.visits = action.openings = action.firsts = action.clicks = 0
+
+
+@compiled
+def _fade(profile: Row, weight: float, shift: int) -> None:
+    kept, stale = 1 - FADING * weight, 0 if profile.visits % 4 else 1 << profile.visits // 4 % 16
+    for at in range(SETS * WAYS):
+        action = profile.actions[at]
+        if action.key:
+            action.visits, action.openings = action.visits * kept, action.openings * kept
+            action.firsts, action.clicks = action.firsts * kept, action.clicks * kept
+            action.recent, action.after = action.recent << shift, action.after & ~stale
+            if not action.visits:
+                _forget(action)
+    for hour in range(HOURS):
+        profile.hours[hour] *= kept
+    profile.weight, profile.hours_weight = profile.weight * kept + weight, profile.hours_weight * kept
+
+
+@compiled
+def _learn_actions(profile: Row, visit: Row, weight: float, is_trusted: bool) -> None:
+    clicks, whole = 0, weight * ONE
+    for place in range(PLACES):
+        clicks += visit.seen[place].clicks
+    for place in range(PLACES):
+        seen = visit.seen[place]
+        if seen.key:
+            at = find(profile, seen.key)
+            action = profile.actions[at if at >= 0 else _admit(profile, seen.key)]
+            action.visits += whole
+            action.openings += whole * seen.is_opening
+            action.firsts += whole * (seen.key == visit.first)
+            action.clicks += whole * seen.clicks / clicks
+            if is_trusted:
+                action.recent, action.after = action.recent | 1, action.after | seen.after
+
+
+@compiled
+def _learn_hours(profile: Row, visit: Row, weight: float) -> None:
+    first = int(visit.start // 3600)
+    for hour in range(first, min(int(visit.last // 3600) + 1, first + LONGEST_HOURS)):
+        profile.hours[hour % HOURS] += weight * ONE
+        profile.hours_weight += weight
+
+
+@compiled
+def _learn_usual(profile: Row, visit: Row, novelty: float, limit: float) -> None:
+    """Novelty is cut off at the limit, so that odd visits only slowly make oddness usual."""
+    rate = max(1 / max(profile.visits, 1), 0.05)
+    excess = max(novelty - limit, 0)
+    profile.deviation += rate * (abs(novelty - excess - profile.novelty) - profile.deviation)
+    profile.novelty += rate * (novelty - excess - profile.novelty)
+    profile.opening_novelty += rate * (max(visit.opening_novelty - excess, 0) - profile.opening_novelty)
+    profile.pace += rate * (visit.opening_pace - profile.pace)
+    profile.absence += rate * (np.log1p(visit.absence) - profile.absence)
+
+
+@compiled
+def learn(profile: Row, visit: Any) -> None:
+    """A burst of odd visits teaches no more than one of them does."""
+    novelty, limit = visit.new / max(visit.distinct, 1), 1.0
+    if profile.visits >= TRUSTED_VISITS:
+        limit = profile.novelty + ODD_DEVIATIONS * profile.deviation + ODD_MARGIN
+    is_trusted = novelty <= limit
+    if not is_trusted:
+        if abs(visit.start - profile.odd_learnt) < ODD_SECONDS:
+            return
+        profile.odd_learnt = visit.start
+    weight = 1.0 if is_trusted else ODD_WEIGHT
+    _learn_usual(profile, visit, novelty, limit)
+    _fade(profile, weight, int(is_trusted))
+    _learn_actions(profile, visit, weight, is_trusted)
+    _learn_hours(profile, visit, weight)
+    profile.visits += 1
