@@ -36,6 +36,14 @@ class Driver(NamedTuple):
     """Its range in the benign part of the training data."""
 
 
+class Explain(Protocol):
+    def __call__(self, features: Rows, against: int | None = None) -> list[list[Driver]]:
+        """For each row of features, those that raised its score most, or the odds of one class against the first.
+
+        It costs far more than scoring.
+        """
+
+
 @dataclass(frozen=True)
 class Scores:
     values: NDArray[np.float32]
@@ -44,8 +52,9 @@ class Scores:
     """Holds for an entity whose own scores are not known yet."""
     least_threshold: float
     """The lowest that an entity's own threshold can be."""
-    explain: Callable[[Rows], list[list[Driver]]]
-    """For each row of features, those that raised its score most. It costs far more than scoring."""
+    explain: Explain
+    probabilities: NDArray[np.float32] | None = None
+    """A column for each of the view's classes, and a row for each event that was scored."""
 
 
 @dataclass(frozen=True)
@@ -116,6 +125,8 @@ class View:
     reads_texts: bool = True
     census: Callable[[Rows], Population] | None = None
     """Counts the population that its features are measured against."""
+    classes: tuple[str, ...] = ("benign", "attack")
+    """What its model tells apart. The first is the harmless one."""
 
     def chosen(self, batch: Batch) -> NDArray[np.intp] | slice:
         return self.selects(batch.events).nonzero()[0] if self.selects else slice(None)

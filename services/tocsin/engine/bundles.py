@@ -14,6 +14,7 @@ from tocsin.engine.manifest import FORMAT_VERSION, Manifest, Versioned
 from tocsin.engine.models import MODELS
 from tocsin.errors import TocsinError
 from tocsin.events import Rows
+from tocsin.methods.pivot_logit import log_odds
 from tocsin.methods.population import NOBODY, POPULATION_FILE, Population
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Read when onnxruntime is imported.
@@ -79,26 +80,33 @@ class Bundle:
 
     def score(self, observation: Observation) -> Scores:
         features, scored = observation.features, observation.scored
-        if scored is None:
-            values = attack_scores(self.probabilities(features))
+        manifest, probabilities = self.manifest, None
+        if scored is None or scored.all():
+            values = attack_scores(probabilities := self.probabilities(features))
         else:
             values = np.full(len(features), np.nan, np.float32)
             if scored.any():
-                values[scored] = attack_scores(self.probabilities(features.compress(scored)))
-        return Scores(values, self.label, self.manifest.threshold, self.manifest.least_threshold, self.explain)
+                values[scored] = attack_scores(probabilities := self.probabilities(features.compress(scored)))
+        return Scores(values, self.label, manifest.threshold, manifest.least_threshold, self.explain, probabilities)
 
-    def explain(self, features: Rows) -> list[list[Driver]]:
+    def explain(self, features: Rows, against: int | None = None) -> list[list[Driver]]:
         """A feature's share of the log-odds is the mean of two changes: giving it a typical benign value
         in this event, and giving it this event's value in a typical benign one. Either alone would miss
-        features that stand in for each other, or that only matter together.
+        features that stand in for each other, or that only matter together. For a logit, both are the
+        coefficient times the feature's distance from its typical value.
         """
         names, reference = self.manifest.features, self.manifest.reference
         events = feature_matrix(features, names)[:, None, :]
         typical = np.array([reference[name].median for name in names], np.float32)
         swapped = np.eye(len(names) + 1, len(names), dtype=bool)  # In the last row, none is.
         trials = np.stack([np.where(swapped, typical, events), np.where(swapped, events, typical)])
-        scores = attack_scores(self.graph(trials.reshape(-1, len(names)))).clip(1e-6, 1 - 1e-6)
-        without, alone = np.log(scores / (1 - scores)).reshape(2, len(events), -1)
+        probabilities = self.graph(trials.reshape(-1, len(names)))
+        if against is None:
+            scores = attack_scores(probabilities).clip(1e-6, 1 - 1e-6)
+            odds = np.log(scores / (1 - scores))
+        else:
+            odds = log_odds(probabilities, against)
+        without, alone = odds.reshape(2, len(events), -1)
         shares = (without[:, -1:] - without[:, :-1]) + (alone[:, :-1] - alone[:, -1:])
         shares[np.isnan(events[:, 0])] = 0
         ranked = np.argsort(-shares, axis=1, kind="stable")[:, :DRIVERS].tolist()

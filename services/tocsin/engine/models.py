@@ -29,7 +29,7 @@ MODELS = {
             view.features,
             view.model_features,
             tuple(name for name in view.model_features if name.startswith("is_")),
-            ("benign", "attack"),
+            view.classes,
             view.false_positives,
         )
         for view in VIEWS

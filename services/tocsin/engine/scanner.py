@@ -54,8 +54,7 @@ class Scanner:
         scanned.findings.extend(result.decision.findings)
         scanned.flagged[chosen] |= result.decision.flagged
         for name, values in result.decision.scores.items():
-            scanned.scores[name] = np.full(len(batch), np.nan, np.float32)
-            scanned.scores[name][chosen] = values
+            scanned.scores.setdefault(name, np.full(len(batch), np.nan, np.float32))[chosen] = values
         self.evicted += result.observation.evicted
 
     @cached_property

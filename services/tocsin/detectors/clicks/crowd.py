@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tocsin.detectors.clicks import keys
 from tocsin.detectors.clicks.habits import CLICK_SHARES, KINDS, SHARE_UNIT, SYMBOLS, VISIT_SHARES, Crowd
@@ -15,6 +16,7 @@ VOCABULARY = 20_000
 HALF_LIFE_SECONDS = 60 * 86400
 VISIT_SECONDS = 1800
 LEAST_POPULATION = 8
+_SHAPES = STATES + 1, STATES, STATES, SYMBOLS
 
 # Each state leans to one kind of click, and tends to last. Baum-Welch starts from here.
 UNFITTED = Hmm(
@@ -22,20 +24,22 @@ UNFITTED = Hmm(
     0.6 * np.eye(STATES) + 0.4 / STATES,
     0.4 * np.eye(STATES, len(KINDS)).repeat(2, axis=1) + 0.2 / SYMBOLS,
 )
-_TABLES = [f"hmm.{name}" for name in Hmm._fields]
 
 
 def with_hmm(population: Population, hmm: Hmm) -> Population:
-    return replace(population, tables={**population.tables, **dict(zip(_TABLES, hmm, strict=True))})
+    tables = {"hmm.transitions": np.vstack([hmm.start, hmm.transitions]), "hmm.emissions": hmm.emissions}
+    return replace(population, tables={**population.tables, **tables})
 
 
 def crowd_of(population: Population) -> Crowd:
-    tables = [population.tables.get(name, unfitted) for name, unfitted in zip(_TABLES, UNFITTED, strict=True)]
-    is_sound = all(table.shape == unfitted.shape for table, unfitted in zip(tables, UNFITTED, strict=True))
-    return Crowd(population.keys, population.counts, Hmm(*tables) if is_sound else UNFITTED)
+    """With the unfitted model, unless the population has one of this release's size."""
+    hmm, (steps, emissions) = UNFITTED, (population.tables.get(f"hmm.{name}") for name in Hmm._fields[1:])
+    if steps is not None and emissions is not None and steps.shape + emissions.shape == _SHAPES:
+        hmm = Hmm(steps[0], steps[1:], emissions)
+    return Crowd(population.keys, population.counts, hmm)
 
 
-def number_visits(clicks: Rows, idle_seconds: float = VISIT_SECONDS) -> np.ndarray:
+def number_visits(clicks: Rows, idle_seconds: float = VISIT_SECONDS) -> NDArray[np.int64]:
     """For clicks in any order, a number for each one's visit."""
     order = np.lexsort([clicks["time"], clicks["session"], clicks["user"][:, 0]])
     users, sessions, times = clicks["user"][order, 0], clicks["session"][order], clicks["time"][order]

@@ -1,6 +1,7 @@
 """The findings on clicks: `automation` for any client, and `account_takeover` for a user."""
 
 from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +21,7 @@ from tocsin.events import Batch, Click, Row, Rows, to_clicks
 from tocsin.events.rows import address_text, to_datetime
 from tocsin.findings import Evidence, Finding, Phase, Reason, Severity, finding_id
 from tocsin.methods.hmm import Hmm, viterbi
+from tocsin.methods.pivot_logit import against_pivot
 from tocsin.methods.population import NOBODY, Population
 
 CLASSES = ("owner", "takeover", "automation")
@@ -35,6 +37,14 @@ _KINDS = {
     alarms.FARMING: (Severity.MEDIUM, "T1496", "seems to be farming plays", "plays", "play"),
     alarms.CHECKING: (Severity.MEDIUM, "T1110.004", "seems to be checking credentials", "attempts", "login attempt"),
 }
+
+
+class _Judged(NamedTuple):
+    name: str
+    scores: NDArray[np.float32]
+    flagged: NDArray[np.bool_]
+    findings: list[tuple[int, Finding]]
+    """Each after the position of its click."""
 
 
 def blank_features(count: int) -> Rows:
@@ -53,6 +63,7 @@ class SourceDetector(TableDetector):
         self._settings, rule = settings.clicks, settings.clicks.automation
         least = rule.least_items, rule.least_attempts, rule.least_plays
         self._limits = alarms.AutomationLimits(rule.threshold if rule.enabled else np.inf, *least, rule.cooldown_seconds)
+        self._judges = [self._judge_conduct]
 
     def _keys(self, clicks: Rows) -> NDArray[np.uint64]:
         return source_keys(clicks)
@@ -64,6 +75,13 @@ class SourceDetector(TableDetector):
         return Observation(features, located.evicted, located.late, (located, population))
 
     def decide(self, batch: Batch, observation: Observation, scores: Scores | None) -> Decision:
+        decisions = [judge(batch, observation, scores) for judge in self._judges]
+        findings = sorted((pair for one in decisions for pair in one.findings), key=lambda pair: pair[0])
+        flagged = np.any([one.flagged for one in decisions], axis=0)
+        values = {one.name: one.scores for one in decisions} if scores else {}
+        return Decision([finding for _, finding in findings], flagged, values)
+
+    def _judge_conduct(self, batch: Batch, observation: Observation, scores: Scores | None) -> _Judged:
         located, features, outcomes = observation.notes[0], observation.features, np.zeros(len(batch), alarms.OUTCOME)
         values = _scores(scores, AUTOMATION, len(batch))
         alarms.judge_conduct(batch.events, located[:2], features, values, self._limits, self._cooldowns, outcomes)
@@ -74,8 +92,8 @@ class SourceDetector(TableDetector):
                 reasons = _reasons(own, float(values[at]), self._limits.threshold)
                 entities = _entities(cited.event.user if self.subject == "user" else None, ip)
                 kind = int(outcomes["kind"][at])
-                findings.append(self._automation(kind, features[at], cited, entities, reasons, scores.model))
-        return Decision(findings, outcomes["kind"] > alarms.CRAWLING, {"automation": values} if scores else {})
+                findings.append((at, self._automation(kind, features[at], cited, entities, reasons, scores.model)))
+        return _Judged("automation", values, outcomes["kind"] > alarms.CRAWLING, findings)
 
     def _automation(
         self, kind: int, seen: Row, cited: Evidence, entities: dict[str, str], reasons: list[Reason], model: str
@@ -108,6 +126,7 @@ class UserDetector(SourceDetector):
     def __init__(self, settings: Settings, capacity: int) -> None:
         super().__init__(settings, min(capacity, settings.clicks.max_profiles), alarms.STORIES, PROFILE, VISITS)
         self._stories, self._profiles, self._visits = self._entities.parts[2:]
+        self._judges.insert(0, self._judge_visits)
 
     def _keys(self, clicks: Rows) -> NDArray[np.uint64]:
         return clicks["user"]
@@ -135,9 +154,8 @@ class UserDetector(SourceDetector):
         limits = float(self._settings.visit_seconds), self._settings.account_takeover.learning_visits
         fold.observe_habits(clicks, at.slots, at.fresh, state, crowd_of(population), limits, out)
 
-    def decide(self, batch: Batch, observation: Observation, scores: Scores | None) -> Decision:
-        automation, rule = super().decide(batch, observation, scores), self._settings.account_takeover
-        (located, population), features = observation.notes, observation.features
+    def _judge_visits(self, batch: Batch, observation: Observation, scores: Scores | None) -> _Judged:
+        (located, population), features, rule = observation.notes, observation.features, self._settings.account_takeover
         values = np.where(np.isnan(features["new_share"]), np.float32(np.nan), _scores(scores, TAKEOVER, len(batch)))
         odd, strange = np.inf, np.inf
         if scores and rule.enabled:
@@ -145,20 +163,20 @@ class UserDetector(SourceDetector):
         limits = alarms.TakeoverLimits(min(odd, strange), strange, rule.least_clicks, rule.least_clicks_if_sensitive)
         out = outcomes, stories = np.zeros(len(batch), alarms.OUTCOME), np.empty(len(batch), alarms.STORY)
         alarms.judge_visits(batch.events, batch.texts, located[:2], features, values, limits, self._stories, out)
-        findings = automation.findings
+        findings = []
         if scores and len(raised := outcomes["is_raised"].nonzero()[0]):
             drivers, hmm = scores.explain(features.take(raised), TAKEOVER), crowd_of(population).hmm
             for at, cited, own in zip(raised, _cite(batch[raised]), drivers, strict=True):
                 reasons = _reasons(own, float(values[at]), limits.odd)
-                findings.append(_takeover(batch, at, cited, stories[at], features[at], reasons, hmm, scores.model))
-            order = np.concatenate([np.flatnonzero(self._fired), raised])
-            findings = [findings[at] for at in np.argsort(order, kind="stable")]
-        flagged = automation.flagged | (outcomes["level"] >= alarms.STRANGE)
-        return Decision(findings, flagged, {"takeover": values, **automation.scores} if scores else {})
+                finding = _takeover(batch, at, cited, stories[at], features[at], reasons, hmm, scores.model)
+                findings.append((at, finding))
+        return _Judged("takeover", values, outcomes["level"] >= alarms.STRANGE, findings)
 
 
 def _scores(scores: Scores | None, against: int, count: int) -> NDArray[np.float32]:
-    return scores.against(against) if scores else np.full(count, np.nan, np.float32)
+    if scores is None or scores.probabilities is None:
+        return np.full(count, np.nan, np.float32)
+    return against_pivot(scores.probabilities, against)
 
 
 def _cite(batch: Batch) -> list[Evidence]:

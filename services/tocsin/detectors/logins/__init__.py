@@ -6,13 +6,14 @@ from tocsin.detectors.logins.site import SiteDetector
 from tocsin.detectors.logins.source import SourceDetector
 from tocsin.detectors.logins.typing import TypingDetector, are_typed
 from tocsin.detectors.logins.user import UserDetector
+from tocsin.detectors.subjects import source_hashes, user_hashes
 from tocsin.events import LOGIN
 
 USER = View(
     "logins",
     "logins-user",
     LOGIN,
-    keys.user_hashes,
+    user_hashes,
     UserDetector,
     user_fold.FEATURES,
     "login",
@@ -25,7 +26,7 @@ SOURCE = View(
     "logins",
     "logins-source",
     LOGIN,
-    keys.source_hashes,
+    source_hashes,
     SourceDetector,
     source_fold.FEATURES,
     selects=keys.are_attempts,
@@ -41,6 +42,6 @@ SITE = View(
     reads_texts=False,
 )
 TYPING = View(
-    "logins", "logins-typing", LOGIN, keys.user_hashes, TypingDetector, typing_fold.FEATURES, selects=are_typed
+    "logins", "logins-typing", LOGIN, user_hashes, TypingDetector, typing_fold.FEATURES, selects=are_typed
 )
 VIEWS = USER, SOURCE, SITE, TYPING

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from tocsin.detectors.logins.keys import source_name
+from tocsin.detectors.subjects import source_name
 from tocsin.events import Batch, Login, Row, Rows, to_logins
 from tocsin.events.rows import ADDRESS, STAMP
 from tocsin.findings import Evidence, Finding, Reason, Severity, finding_id

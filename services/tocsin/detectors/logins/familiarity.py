@@ -9,7 +9,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from tocsin.detectors.logins.keys import has_address, name_an_account, source_key
+from tocsin.detectors.logins.keys import has_address, name_an_account
+from tocsin.detectors.subjects import source_key
 from tocsin.events import Row, Rows
 from tocsin.events.logins import SUCCESS
 from tocsin.methods.compiled import compiled

@@ -18,17 +18,6 @@ def has_address(login: Row) -> bool:
 
 
 @compiled
-def _low_half(login: Row) -> np.uint64:
-    """A client can pick any address of its IPv6 /64, and privacy extensions do so daily."""
-    return np.uint64(0) if login.ip[0] else np.uint64(login.ip[1])
-
-
-@compiled
-def source_key(login: Row) -> int:
-    return short_hash(login.ip[0], _low_half(login))
-
-
-@compiled
 def account_key(login: Row) -> int:
     """Its lowest bit says that there is no such account, or that the login names none."""
     is_unknown = login.marks & UNKNOWN_USER != 0 or login.user[0] == 0
@@ -56,33 +45,7 @@ def are_named_attempts(logins: Rows) -> Mask:
     return chosen
 
 
-@compiled
-def source_keys(logins: Rows) -> NDArray[np.uint64]:
-    keys = np.empty((len(logins), 2), np.uint64)
-    for event in range(len(logins)):
-        keys[event, 0], keys[event, 1] = logins[event].ip[0], _low_half(logins[event])
-    return keys
-
-
-@compiled
-def _hashes(keys: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    hashes = np.empty(len(keys), np.uint64)
-    for event in range(len(keys)):
-        hashes[event] = hash_pair(keys[event, 0], keys[event, 1])
-    return hashes
-
-
-def user_hashes(logins: Rows) -> NDArray[np.uint64]:
-    return _hashes(logins["user"].copy())
-
-
-def source_hashes(logins: Rows) -> NDArray[np.uint64]:
-    return _hashes(source_keys(logins))
-
-
 def site_hashes(logins: Rows) -> NDArray[np.uint64]:
     return np.zeros(len(logins), np.uint64)
 
 
-def source_name(high: int, low: int) -> str:
-    return f"{address_text(high, 0)}/64" if high else address_text(high, low)

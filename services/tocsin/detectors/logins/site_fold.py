@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tocsin.detectors.logins.base import TRAIL, extend_trail
-from tocsin.detectors.logins.keys import account_key, source_key
+from tocsin.detectors.logins.keys import account_key
+from tocsin.detectors.subjects import source_key
 from tocsin.events import Row, Rows
 from tocsin.events.logins import FAILURE
 from tocsin.methods.compiled import compiled

@@ -8,7 +8,7 @@ from tocsin.detectors.contract import Decision, Observation, Scores
 from tocsin.detectors.entities import Entities
 from tocsin.detectors.logins import source_fold as fold
 from tocsin.detectors.logins.base import OUTCOME, TRACE, TRAIL_LENGTH, Trigger, triggers
-from tocsin.detectors.logins.keys import source_keys
+from tocsin.detectors.subjects import source_keys
 from tocsin.detectors.wording import about, counted, span
 from tocsin.events import Batch
 from tocsin.findings import Finding, Reason, Severity

@@ -9,7 +9,8 @@ from tocsin.detectors.contract import Decision, Observation, Scores
 from tocsin.detectors.entities import Entities
 from tocsin.detectors.logins import typing_fold as fold
 from tocsin.detectors.logins.base import Trigger, triggers
-from tocsin.detectors.logins.keys import has_address, name_an_account, source_key
+from tocsin.detectors.logins.keys import has_address, name_an_account
+from tocsin.detectors.subjects import source_key
 from tocsin.events import Batch, Bytes, Rows
 from tocsin.events.logins import SUCCESS
 from tocsin.findings import Finding, Reason

@@ -1,0 +1,152 @@
+"""nginx's and Apache's access logs: common, combined, either after a virtual host, and JSON."""
+
+import re
+from datetime import datetime
+from functools import lru_cache
+from ipaddress import ip_address
+from typing import Any
+
+from tocsin.config.clicks import ClickInput
+from tocsin.events import Click
+from tocsin.events.clicks import Request, Status
+from tocsin.events.rows import ABSENT, MAX_TEXT, Name, Text, Time
+from tocsin.formats.actions import Actions
+from tocsin.formats.codes import Codes
+from tocsin.formats.outcomes import Ignored, Rejected, shown
+from tocsin.formats.shapes import Decode, Field, Format, Path, Shape, lookup
+from tocsin.formats.wall_clock import MONTHS
+
+_STAMP = rf"\d\d/(?:{'|'.join(MONTHS)})/\d{{4}}:\d\d:\d\d:\d\d(?:\.\d+)? [+-]\d{{4}}"
+_QUOTED = r'"([^"\\]*+(?:\\.[^"\\]*+)*+)"'
+# Servers escape quotes in what a client chooses, so the first bare one ends the head whatever name is in it.
+_LINE = re.compile(
+    rf'([^"\\]*?(?:\\.[^"\\]*?)*?(?:"" )?)\[({_STAMP})\] {_QUOTED} (\d{{3}}|-) \S+'
+    rf'(?: {_QUOTED} "([^"\\]*+(?:\\.[^"\\]*+)*+)"?(.*))?\s*'
+)
+# A virtual host, the peer after any forwarded addresses, the ident, and the user.
+_HEAD = re.compile(r"\s*(?:(?:\S*[^\s,]) (?=\S*[.:]\S* ))??((?:[^\s,]+, ?)*[^\s,]+) -(?: (.*))? ")
+_FORWARDED = re.compile(r' "((?:[^",]*, ?)*(?:[\d.]{7,15}(?::\d+)?|\[?[\da-fA-F]*:[\da-fA-F:.]+(?:\]:\d+)?))"')
+_PORT = re.compile(r"([\d.]+):\d+|\[(.*)\](?::\d+)?")
+_ERROR = re.compile(r"\d{4}/\d\d/\d\d \d\d:\d\d:\d\d \[\w+\] \d+#|\[\w{3} \w{3} [ \d]\d \d\d:[\d:.]+ \d{4}\] \[")
+
+# What people call each part in a JSON log format. The first that a record has holds.
+_PARTS: dict[str, tuple[Any, list[str]]] = {
+    "time": (Time, ["msec", "time_iso8601", "@timestamp", "timestamp", "time", "ts", "time_local"]),
+    "peer": (Text, ["remote_addr", "remote_ip", "remoteIP", "client_ip", "clientip", "remote_host", "client"]),
+    "target": (str, ["request_uri", "request", "uri", "path", "url"]),
+    "verb": (Text, ["request_method", "method"]),
+    "status": (Status, ["status", "response", "status_code", "code"]),
+    "user": (Name, ["user_id", "remote_user", "user", "auth"]),
+    "session": (Name, ["session_id", "session"]),
+    "user_agent": (Text, ["http_user_agent", "user_agent", "userAgent", "agent"]),
+    "forwarded": (str, ["http_x_forwarded_for", "x_forwarded_for", "forwarded_for", "xff"]),
+}
+_NEEDED = ("time", "peer", "target")
+
+
+@lru_cache(maxsize=4096)
+def _start_of_minute(minute: str, zone: str) -> float:
+    day, month, rest = minute.split("/")
+    try:
+        return datetime.strptime(f"{day}/{MONTHS.index(month) + 1}/{rest}{zone}", "%d/%m/%Y:%H:%M%z").timestamp()
+    except ValueError:
+        raise Rejected(f"{minute} {zone} is no valid time") from None
+
+
+def _seconds(stamp: str) -> float:
+    return _start_of_minute(stamp[:17], stamp[-5:]) + float(stamp[18:-6])
+
+
+class AccessLog(Format):
+    name = "access-log"
+
+    def __init__(self, settings: ClickInput) -> None:
+        self._proxies, self._actions = settings.trusted_proxies, Actions(settings)
+        self._hops, self._heads = Codes(self._hop), Codes(self._head, 128)
+        self._shape = lru_cache(maxsize=64)(self._make_shape)
+
+    def line_decoder(self, line: str) -> Decode | None:
+        if _ERROR.match(line):
+            raise Ignored("a line of the server's error log")
+        return self._line if (found := _LINE.fullmatch(line)) and _HEAD.fullmatch(found[1]) else None
+
+    def recognise(self, document: dict[str, Any]) -> Shape | None:
+        paths = [next(((key,) for key in keys if _is_value(document.get(key))), None) for _, keys in _PARTS.values()]
+        named = dict(zip(_PARTS, paths, strict=True))
+        if not all(named[name] for name in (*_NEEDED, "status")):
+            return None
+        is_local = bool(re.fullmatch(rf"\[?{_STAMP}\]?", str(lookup(document, named["time"] or ()))))
+        return self._shape(tuple(paths), is_local)
+
+    def _make_shape(self, paths: tuple[Path | None, ...], is_local: bool) -> Shape:
+        """A part that this record lacks is looked for under its first name, since a later one may have it."""
+        kinds = {name: kind for name, (kind, _) in _PARTS.items()} | ({"time": str} if is_local else {})
+        named = ((name, path or (_PARTS[name][1][0],)) for name, path in zip(_PARTS, paths, strict=True))
+        fields = tuple(Field(name, path, kinds[name], name in _NEEDED) for name, path in named)
+
+        def finish(record: Any) -> Request:
+            time = _local_time(record.time) if is_local else record.time
+            target = record.target if " " in record.target else f"{record.verb or '-'} {record.target}"
+            hops = f"{record.forwarded or ''},{record.peer}"
+            return self._request(time, target, record.user, self._client(hops), record.status, record.user_agent, record.session)
+
+        return Shape(fields, finish=finish, native=Click)
+
+    def _line(self, line: bytes) -> Request:
+        if not (found := _LINE.fullmatch(line.decode())):
+            raise ValueError("a line of another kind")
+        head, stamp, request, status, _, agent, rest = found.groups()
+        peer, client, user = self._heads[head]
+        if rest and self._proxies and (forwarded := _FORWARDED.search(rest)):
+            client = self._client(f"{forwarded[1]},{peer}")
+        code = None if status == "-" else int(status)
+        return self._request(_seconds(stamp), request, user, client, code, agent and agent[:MAX_TEXT], None)
+
+    def _request(
+        self, time: Any, request: str, user: Any, ip: str | None, status: int | None, agent: str | None, session: Any
+    ) -> Request:
+        method, _, target = request.partition(" ")
+        target = target.rpartition(" HTTP/")[0] or target
+        if target in ABSENT:
+            raise Ignored("a connection that made no valid request")
+        if self._actions.is_asset(target):
+            raise Ignored("a static asset; input.clicks.assets lists their extensions")
+        if ip is None and (user is None or user in ABSENT):
+            raise Rejected("the client is a host name, not an address, and there is no user; turn off name lookups")
+        return Request(time, target[:MAX_TEXT], user, ip, session, status, agent, "GET" if method == "HEAD" else method)
+
+    def _head(self, head: str) -> tuple[str, str | None, str | None]:
+        """The addresses as written, the client among them, and the user."""
+        if not (found := _HEAD.fullmatch(head + " ")):
+            raise ValueError("a line of another kind")
+        return found[1], self._client(found[1]), None if found[2] in (None, '""') else found[2][:MAX_TEXT]
+
+    def _client(self, hops: str) -> str | None:
+        """The nearest address that is no trusted proxy. Whatever stands left of it is the client's own claim."""
+        client = None
+        for hop in reversed(hops.split(",")):
+            address, is_proxy = self._hops[hop]
+            client = address or client
+            if not is_proxy:
+                break
+        return client
+
+    def _hop(self, text: str) -> tuple[str | None, bool]:
+        if text == "unix:":
+            return None, True  # A socket of the server's own machine.
+        try:
+            address = ip_address(bare[1] or bare[2] if (bare := _PORT.fullmatch(text)) else text)
+        except ValueError:
+            return None, False
+        address = getattr(address, "ipv4_mapped", None) or address
+        return str(address), any(address in network for network in self._proxies)
+
+
+def _is_value(value: Any) -> bool:
+    return isinstance(value, str | int | float)
+
+
+def _local_time(text: str) -> float:
+    if not re.fullmatch(_STAMP, stamp := text.strip("[]")):
+        raise Rejected(f"the time is {shown(text)}, but a server writes it as 31/Jan/2026:12:00:00 +0000")
+    return _seconds(stamp)

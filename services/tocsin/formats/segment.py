@@ -1,0 +1,59 @@
+"""Segment's `track`, `page` and `screen` calls. `parts` opens their batches."""
+
+from typing import Any, Literal
+
+from tocsin.events import Click
+from tocsin.events.rows import MAX_TEXT, Name, Text, Time, given
+from tocsin.formats.outcomes import Ignored, Rejected, shown
+from tocsin.formats.shapes import Field, Format, Shape
+
+CLICKS, OTHERS = ("track", "page", "screen"), ("identify", "group", "alias", "delete")
+
+_FIELDS = {
+    "kind": ("type", Literal["track", "page", "screen"]),
+    "time": ("timestamp", Time),
+    "received": ("receivedAt", Time),
+    "original": ("originalTimestamp", Time),
+    "user": ("userId", Name),
+    "anonymous": ("anonymousId", Name),
+    "event": ("event", Text),
+    "name": ("name", Text),
+    "ip": ("context.ip", str),
+    "user_agent": ("context.userAgent", Text),
+    "session": ("context.sessionId", Name),
+    "page_path": ("context.page.path", str),
+    # A `track` call's properties are the application's own, of any type.
+    "path": ("properties.path", Any),
+    "url": ("properties.url", Any),
+}
+
+
+def _click(record: Any) -> Click:
+    time = record.time or record.received or record.original
+    if record.kind == "track":
+        action = given(record.event)
+    else:
+        names = record.path, record.page_path, record.url, record.name, record.kind
+        action = next(given(name) for name in names if isinstance(name, str) and given(name))
+    if not (time and action):
+        raise Rejected(f"{'event' if time else 'timestamp'} is missing, but every click needs one")
+    user = given(record.user) or given(record.anonymous)
+    return Click(time, action[:MAX_TEXT], user, record.ip, record.session, None, record.user_agent)
+
+
+_CALL = Shape(
+    tuple(Field(name, tuple(path.split(".")), kind, name == "kind") for name, (path, kind) in _FIELDS.items()),
+    finish=_click,
+    native=Click,
+)
+
+
+class Segment(Format):
+    name = "segment"
+
+    def recognise(self, document: dict[str, Any]) -> Shape | None:
+        if document.get("type") not in (*CLICKS, *OTHERS) or not document.keys() & {"userId", "anonymousId"}:
+            return None
+        if document["type"] in OTHERS:
+            raise Ignored(f"Segment's {shown(document['type'])} call is no click")
+        return _CALL
