@@ -5,6 +5,7 @@ import time
 import msgspec
 import pytest
 
+from tests.providers import LOGINS
 from tests.traffic import events_of, flow, parsed, read
 from tests.unit.test_formats import ENVELOPES, LOGS, ZEEK, row
 from tocsin.config import InputSettings
@@ -120,10 +121,15 @@ def damaged(record, pick):
     return record[:at] + junk + record[at + pick.choice([0, 1, 1, 4]) :]
 
 
+SOUND = LOGS | {form: ([], record) for form, record in LOGINS.items()}
+
+
 @pytest.mark.parametrize("envelope", ["bare", "filebeat"])
-@pytest.mark.parametrize("log", LOGS)
+@pytest.mark.parametrize("log", SOUND)
 def test_fast_decoder_agrees_with_the_careful_way_on_damaged_records(log, envelope):
-    header, record = ([ENVELOPES[envelope](line).encode() for line in lines] for lines in (LOGS[log][0], LOGS[log][1:]))
+    header, record = (
+        [ENVELOPES[envelope](line).encode() for line in lines] for lines in (SOUND[log][0], SOUND[log][1:])
+    )
     pick, now = random.Random(log), time.time()
 
     def outcome(*records):

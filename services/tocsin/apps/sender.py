@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from tocsin.adapters.kafka import Outgoing, Writer
 from tocsin.adapters.topics import Topics
 from tocsin.config import Settings
+from tocsin.formats import parts
 
 
 class Sender:
@@ -20,5 +21,9 @@ class Sender:
     def send(self, file_name: str, records: Sequence[bytes]) -> None:
         """The file's name is the key, so its lines stay in order and with their header."""
         key = file_name.encode(errors="replace")
-        self._writer.write(Outgoing(self.topic, record[: self._longest], key=key) for record in records)
+        pieces = (piece for record in records for piece in self._fitting(record))
+        self._writer.write(Outgoing(self.topic, piece[: self._longest], key=key) for piece in pieces)
         self.sent += len(records)
+
+    def _fitting(self, record: bytes) -> Sequence[bytes]:
+        return parts.split(record) if len(record) >= self._longest and parts.is_batch(record) else (record,)

@@ -5,24 +5,33 @@ from collections.abc import Callable
 from tocsin.config import InputSettings
 from tocsin.errors import TocsinError
 from tocsin.events import Flow, Login
+from tocsin.formats.auth0 import Auth0
 from tocsin.formats.aws_vpc import AwsVpc
+from tocsin.formats.ecs import Ecs
+from tocsin.formats.entra import Entra
 from tocsin.formats.flow_rows import FlowPacker
+from tocsin.formats.keycloak import Keycloak
 from tocsin.formats.login_rows import LoginPacker
 from tocsin.formats.mapped import Mapped
 from tocsin.formats.native import Native
+from tocsin.formats.okta import Okta
 from tocsin.formats.packing import Packer
 from tocsin.formats.shapes import Format
 from tocsin.formats.sshd import Sshd
 from tocsin.formats.suricata import Suricata
 from tocsin.formats.wall_clock import WallClock
+from tocsin.formats.windows import Windows
 from tocsin.formats.zeek import Zeek
 
 
 def formats(settings: InputSettings, latest: Callable[[], float]) -> list[Format]:
     """`latest` gives the time after which a stamp with no year belongs to the year before."""
     clock = WallClock(settings.timezone, latest)
-    known = [
-        *(Mapped(*mapping) for mapping in settings.mappings.items()),
+    mappings = [Mapped(*mapping) for mapping in settings.mappings.items()]
+    known: list[Format] = [
+        *(provider(mappings) for provider in (Okta, Entra, Auth0, Windows, Ecs)),
+        Keycloak(mappings, clock),
+        *mappings,
         Zeek(),
         Suricata(),
         AwsVpc(),

@@ -1,4 +1,4 @@
-"""The JSON that log shippers wrap around a line: Filebeat, Vector and Fluent Bit."""
+"""The JSON that log shippers wrap around a line: Filebeat, Vector, Fluent Bit and Amazon EventBridge."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -9,7 +9,7 @@ import msgspec
 from tocsin.formats import limits
 from tocsin.formats.shapes import Decode, Shape, lookup
 
-_PAYLOAD_KEYS = ("message", "log", "json", "log_processed", "MESSAGE")
+_PAYLOAD_KEYS = ("message", "log", "json", "log_processed", "MESSAGE", "detail")
 _SENDER_PATHS = (
     ("host", "name"),
     ("host",),
@@ -34,10 +34,21 @@ def open_envelope(document: dict[str, Any]) -> Envelope | None:
     for key in _PAYLOAD_KEYS:
         payload = document.get(key)
         # Filebeat's own `log` is an object that describes the file.
-        if isinstance(payload, str) or (isinstance(payload, dict) and key != "log"):
+        if (isinstance(payload, str) and key != "detail") or (isinstance(payload, dict) and key != "log"):
             names = [lookup(document, path) for path in _SENDER_PATHS]
             return Envelope(key, payload, " ".join(name for name in names if isinstance(name, str)))
     return None
+
+
+class _Event(msgspec.Struct, gc=False):
+    category: None = None
+
+
+class _Plain(msgspec.Struct, kw_only=True, gc=False):
+    """An ECS event with a category may be read for itself, whatever its message holds."""
+
+    event: _Event | str | None = None
+    category: None = msgspec.field(default=None, name="event.category")
 
 
 @lru_cache(maxsize=64)
@@ -48,6 +59,6 @@ def nested(key: str, shape: Shape) -> Shape:
 @lru_cache(maxsize=64)
 def unwrapping(key: str, decode: Decode) -> Decode:
     """A fast decoder for envelopes whose payload `decode` reads."""
-    envelope = msgspec.defstruct("Envelope", [("payload", str)], rename={"payload": key}, gc=False)
+    envelope = msgspec.defstruct("Envelope", [("payload", str)], bases=(_Plain,), rename={"payload": key}, gc=False)
     unwrap: Decode = msgspec.json.Decoder(envelope).decode
     return lambda record: decode(limits.shallow(unwrap(record).payload.encode()))

@@ -17,6 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tocsin.errors import TocsinError
+from tocsin.formats.parts import size_limit
 
 CHUNK_BYTES, TAIL_BYTES = 1 << 20, 1 << 16
 
@@ -123,7 +124,8 @@ class LogFile:
                 block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
             records = block.split(b"\n")
             records[0] = rest + records[0]
-            rest = records.pop()[: self._limit + 1]
+            rest = records.pop()
+            rest = rest[: size_limit(rest, self._limit) + 1]
             if records:
                 yield Chunk(records, np.arange(line, line + len(records)))
                 line += len(records)
@@ -145,7 +147,7 @@ class LogFile:
                     yield Chunk(records, spans[:count, 2] + line)
                 line += rest.count(b"\n", 0, done)
                 rest = rest[done:]
-            if len(rest) > self._limit:
+            if len(rest) > size_limit(rest, self._limit):
                 # What follows is cut into whatever objects it holds, so each is still read or rejected.
                 yield Chunk([rest], np.array([line]))
                 rest, line = b"", line + rest.count(b"\n")

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from itertools import accumulate
 
+from tocsin.formats import parts
 from tocsin.formats.outcomes import Rejected
 
 MAX_NESTING = 256
@@ -15,7 +16,9 @@ _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 def check(record: bytes | None, max_bytes: int) -> bytes:
     if record is None:
         raise Rejected("the record is a tombstone: it has no value")
-    if len(record) > max_bytes:
+    if len(record) > max_bytes and len(record) > parts.size_limit(record, max_bytes):
+        if parts.is_batch(record):
+            raise Rejected(f"the batch is larger than {parts.MAX_BATCH_BYTES >> 20} MiB; export it in smaller pages")
         raise Rejected(f"the record is larger than input.max_record_bytes ({max_bytes})")
     if not record.isascii():
         try:

@@ -24,6 +24,15 @@ class Mapped(Format):
         self._match = mapping.match
         # A dot may be part of a key or a step into an object. Each record shows which.
         self._shapes = _shape(mapping, nested=False), _shape(mapping, nested=True)
+        self.destinations = [field.path for shape in self._shapes for field in shape.fields if field.name == "dst_ip"]
+
+    def describes(self, document: dict[str, Any]) -> bool:
+        """Whether the record has all that a flow needs, and matches."""
+        return any(
+            all(lookup(document, field.path) is not None for field in shape.fields if field.required)
+            and [lookup(document, field.path) for field in shape.guards] == list(self._match.values())
+            for shape in self._shapes
+        )
 
     def recognise(self, document: dict[str, Any]) -> Shape | None:
         shape = max(self._shapes, key=lambda shape: _found(shape, document))

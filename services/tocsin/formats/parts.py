@@ -7,18 +7,30 @@ import msgspec
 
 _BOM = b"\xef\xbb\xbf"
 # Event Hubs and Microsoft Graph.
+MAX_BATCH_BYTES = 32 << 20
 _BATCH_KEYS = ("records", "value")
-_BATCH = re.compile(rb'\{\s*(?:"@odata[^"]*+"\s*:\s*"[^"]*+"\s*,\s*)*+"(?:records|value)"\s*:\s*\[')
+_BATCH = re.compile(
+    rb'(?:\xef\xbb\xbf)?\s*\{\s*(?:"@odata[^"]*+"\s*:\s*(?:"[^"]*+"|\d++)\s*,\s*)*+"(?:records|value)"\s*:\s*\['
+)
 
 _decode_array = msgspec.json.Decoder(list[msgspec.Raw]).decode
 _decode_object = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+
+
+def is_batch(start: bytes) -> bool:
+    return bool(_BATCH.match(start))
+
+
+def size_limit(start: bytes, max_record_bytes: int) -> int:
+    """For a record that begins like this. Nobody chooses the size of a cloud service's batch."""
+    return MAX_BATCH_BYTES if is_batch(start) else max_record_bytes
 
 
 def split(record: bytes) -> list[bytes]:
     record = record.removeprefix(_BOM)
     text = record.strip()
     with suppress(msgspec.DecodeError):
-        if _BATCH.match(text):
+        if is_batch(text):
             members = _decode_object(text)
             text = bytes(next(members[key] for key in _BATCH_KEYS if key in members))
         if text[:1] == b"[":

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import compress
 from typing import Any, NamedTuple
@@ -130,19 +129,27 @@ class Reader:
         except Rejected as fault:
             progress.skips.append(Skip(position, 0, fault.with_traceback(None), record))
             return
-        at = skipped = 0
+        at = skipped = faults = 0
         while at < len(pieces):
             if len(pieces) > 1 and self._fast and not self._fast[0].layout:
-                before = len(progress.events)
-                with suppress(Ignored):
+                before, ignored = len(progress.events), None
+                try:
                     _run(self._fast[0].decode, pieces, at, progress)
+                except Ignored as cause:
+                    ignored = cause.with_traceback(None)
                 count = len(progress.events) - before
                 indexes += range(len(indexes) + skipped, len(indexes) + skipped + count)
                 if (at := at + count) == len(pieces):
                     break
+                if ignored:
+                    progress.skips.append(Skip(position, len(indexes) + skipped, ignored, None))
+                    at, skipped = at + 1, skipped + 1
+                    continue
             index = len(indexes) + skipped
-            if skipped == MAX_SKIPPED_PARTS:
-                too_many = Rejected(f"{MAX_SKIPPED_PARTS} parts of the record gave no event, so the rest was not read")
+            if faults == MAX_SKIPPED_PARTS:
+                too_many = Rejected(
+                    f"{MAX_SKIPPED_PARTS} parts of the record were bad or blank, so the rest was not read"
+                )
                 progress.skips.append(Skip(position, index, too_many, record))
                 break
             try:
@@ -155,6 +162,7 @@ class Reader:
                 kept = pieces[at] if len(pieces) > 1 else record
                 progress.skips.append(Skip(position, index, cause.with_traceback(None), kept))
                 skipped += 1
+                faults += isinstance(cause, Rejected | NoRecord)
             if self._tables.new_headers:
                 progress.headers += [(position, header) for header in self._tables.new_headers]
                 self._tables.new_headers.clear()

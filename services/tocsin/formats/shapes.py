@@ -15,6 +15,7 @@ from typing import Any, Literal, Self, TypeAlias, get_args
 import msgspec
 
 from tocsin.events import Event, Flow
+from tocsin.events.logins import Country
 from tocsin.events.rows import ABSENT
 from tocsin.formats.codes import NAMIBIA
 from tocsin.formats.outcomes import Rejected, shown
@@ -130,40 +131,54 @@ class Shape:
     def _record(self) -> Any:
         return self._struct([(field.name, Any) for field in self.fields])
 
-    def _struct(self, members: Sequence[tuple[Any, ...]], **options: Any) -> Any:
+    def _struct(self, members: Sequence[tuple[Any, ...]], methods: Mapping[str, Any] = {}, **options: Any) -> Any:
         """A struct on which every field of the shape and of its event can be read, if only as None."""
         names = {"line", *kinds(self.native), *self.absent, *(field.name for field in self.fields)}
         constants = dict.fromkeys(names - {member[0] for member in members}) | {"stream": self.native.stream}
-        return msgspec.defstruct("Record", members, namespace=constants, gc=False, **options)
+        return msgspec.defstruct("Record", members, namespace={**constants, **methods}, gc=False, **options)
 
     def _json_struct(self, fields: Sequence[Field], depth: int) -> tuple[Any, dict[str, str]]:
         """A struct for the keys at one depth, and the dotted attribute that leads to each field."""
         members: list[tuple[str, Any, Any]] = []
         attributes: dict[str, str] = {}
+        empties: dict[str, Any] = {}
         for key in dict.fromkeys(field.path[depth] for field in fields):
             group = [field for field in fields if field.path[depth] == key]
             required = any(field.required for field in group)
             if len(group[0].path) == depth + 1:
-                name, kind, default = group[0].name, group[0].annotation, None
+                name, kind = group[0].name, group[0].annotation
                 attributes |= {field.name: name for field in group}
             else:
                 name = f"object{len(members)}"
                 kind, inner = self._json_struct(group, depth + 1)
-                default = None if required else kind()
+                if not required:
+                    kind, empties[name] = kind | None, kind()
                 attributes |= {field: f"{name}.{attribute}" for field, attribute in inner.items()}
-            spec = msgspec.field(name=key) if required else msgspec.field(name=key, default=default)
+            spec = msgspec.field(name=key) if required else msgspec.field(name=key, default=None)
             members.append((name, kind, spec))
-        return self._struct(members, kw_only=True, frozen=True), attributes
+        return self._struct(members, _filling(empties), kw_only=True), attributes
 
     def _finishing(self, decode: Decode) -> Decode:
         finish = self.finish
         return (lambda raw: finish(decode(raw))) if finish else decode
 
 
+def _filling(empties: Mapping[str, Any]) -> dict[str, Any]:
+    """The methods of a struct that puts an empty object in place of one that is null or missing."""
+    pairs = tuple(empties.items())
+
+    def fill(struct: Any) -> None:
+        for name, empty in pairs:
+            if getattr(struct, name) is None:
+                setattr(struct, name, empty)
+
+    return {"__post_init__": fill} if pairs else {}
+
+
 def _read_field(field: Field, value: Any, zone: tzinfo | None, native: type[Event]) -> Any:
     if isinstance(value, str):
         value = value.strip()
-    if value is None or (isinstance(value, str) and value in ABSENT and (field.name, value) != ("country", NAMIBIA)):
+    if value is None or (isinstance(value, str) and value in ABSENT and (field.kind, value) != (Country, NAMIBIA)):
         if field.required:
             raise Rejected(f"{'.'.join(field.path)} is missing, but every {type_name(native)} needs one")
         return None

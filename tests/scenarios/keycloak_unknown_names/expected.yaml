@@ -1,0 +1,3 @@
+records: {accepted: 3, ignored: 1, rejected: 0}
+findings:
+  - {rule: failed_logins, severity: low, ip: 203.0.113.9}
