@@ -131,6 +131,8 @@ DETAILS = [
     (f"\x1b[33m{keycloak()}\x1b[0m", {"user": "kim"}),
     (windows("4625", SubStatus="0xC0000064"), NOBODY),
     (windows(4634, ip=None, TargetLogonId="0x3e7a"), {"outcome": "logout", "session": "fs1.example.org:0x3e7a"}),
+    (windows(4625.0), FAILED),
+    (ecs("Failure", event_category=["Authentication"]), FAILED),
     (windows(computer="FS2"), {"session": "fs2:0x3e7a"}),
     *((windows(ip=ip, LogonType="2"), {"ip": None, "device": "fs1"}) for ip in ("127.0.0.1", "::1", "-")),
     (windows(LogonType="10", WorkstationName="FS1"), {"device": None}),
@@ -239,6 +241,12 @@ def test_event_hubs_batch_of_a_megabyte_is_read_whole_and_fast(careful):
 def test_file_of_large_graph_pages_is_read_whole(indent, tmp_path):
     page = {"@odata.context": "x", "@odata.count": 999, "value": [sign_in(unused="x" * 2000)] * 999, "more": "y"}
     assert account(write_log(tmp_path / "log", [json.dumps(page, indent=indent).encode()] * 2)) == (1998, [])
+
+
+@pytest.mark.parametrize("depth", [300, 100_000])
+def test_large_batch_that_is_nested_too_deeply_is_rejected(depth):
+    (skip,) = read([f'{{"records": [{", ".join([entra()] * 50)}, {"[" * depth}{"]" * depth}]}}']).skips
+    assert "nested more than" in str(skip.cause)
 
 
 def test_batch_past_its_limit_says_what_to_do():

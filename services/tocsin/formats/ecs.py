@@ -41,7 +41,8 @@ _PATHS: dict[str, str | Path] = {
 
 
 def _holds(value: Any, word: str) -> bool:
-    return word in value if isinstance(value, list) else text(value) == word
+    words = value if isinstance(value, list) else (value,)
+    return word in words or (value is not None and word in [str(one).strip().lower() for one in words])
 
 
 def _is_own(category: Any, program: Any, message: Any) -> bool:

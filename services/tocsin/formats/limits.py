@@ -8,6 +8,7 @@ from tocsin.formats import parts
 from tocsin.formats.outcomes import Rejected
 
 MAX_NESTING = 256
+_LARGE = 1 << 14
 
 _JSON_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
@@ -25,7 +26,10 @@ def check(record: bytes | None, max_bytes: int) -> bytes:
             record.decode()
         except UnicodeDecodeError as error:
             raise Rejected(f"byte {error.start + 1} is not valid UTF-8; save the text as UTF-8") from None
-    return shallow(record)
+    # A batch has too many brackets for the quick test, but each of its parts has few.
+    for part in parts.split(record) if len(record) > _LARGE and parts.is_batch(record) else (record,):
+        shallow(part)
+    return record
 
 
 def shallow(record: bytes) -> bytes:
@@ -55,6 +59,8 @@ def screen(records: Sequence[bytes | None], max_bytes: int) -> Sequence[bytes]:
 
 
 def _passed(record: bytes | None, max_bytes: int) -> bytes:
+    if record and len(record) > _LARGE and parts.is_batch(record):
+        return b""  # No fast decoder reads one whole.
     try:
         return check(record, max_bytes)
     except Rejected:

@@ -29,7 +29,7 @@ def size_limit(start: bytes, max_record_bytes: int) -> int:
 def split(record: bytes) -> list[bytes]:
     record = record.removeprefix(_BOM)
     text = record.strip()
-    with suppress(msgspec.DecodeError):
+    with suppress(msgspec.DecodeError, RecursionError):
         if is_batch(text):
             members = _decode_object(text)
             text = bytes(next(members[key] for key in _BATCH_KEYS if key in members))

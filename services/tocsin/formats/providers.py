@@ -43,7 +43,8 @@ def text(value: Any) -> str | None:
     if type(value) is str:
         value = value.strip()
         return None if value in _PLACEHOLDERS else value[:MAX_TEXT]
-    return str(value)[:MAX_TEXT] if type(value) is int else None
+    is_whole = type(value) is int or (type(value) is float and value.is_integer())
+    return str(int(value))[:MAX_TEXT] if is_whole else None
 
 
 def is_true(value: Any) -> bool:
