@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from tests.providers import sign_in
 from tests.servers.processes import wait_for
 from tests.traffic import RECENTLY, flow, office, write_log
 from tocsin.training.simulation import office_log
@@ -107,6 +108,13 @@ def test_overlong_line_does_not_stop_a_send(deployment):
     result = deployment.run("send", write_log(deployment.folder / "log", [flow(), b"x" * 1_700_000, flow(1)]))
     assert result.returncode == 0
     assert [len(message.value()) for message in deployment.read("raw")] == [len(flow()), 524_289, len(flow(1))]
+
+
+def test_batch_too_large_for_kafka_is_sent_record_by_record(deployment):
+    records = [sign_in(at=at, unused="x" * 5000) for at in range(300)]
+    log = write_log(deployment.folder / "log", [json.dumps({"value": records}).encode()])
+    assert deployment.run("send", log).returncode == 0
+    assert [json.loads(message.value()) for message in deployment.read("raw")] == records
 
 
 def test_header_on_one_partition_serves_all_and_outlives_the_router(deployment):

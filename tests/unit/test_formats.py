@@ -244,5 +244,5 @@ def test_records_of_other_kinds_are_ignored(others):
 def test_chosen_format_rejects_the_others():
     reading = read([json.dumps(EVE), json.dumps(ZEEK)], format="zeek")
     assert (reading.accepted, reading.skips[0].rejected) == (1, True)
-    with pytest.raises(TocsinError, match="choose from .*zeek, suricata"):
+    with pytest.raises(TocsinError, match=r"choose from .*zeek, suricata"):
         read([], format="netflow")
