@@ -1,11 +1,13 @@
-"""Segment's `track`, `page` and `screen` calls. `parts` opens their batches."""
+"""Segment's `track`, `page` and `screen` calls, alone or in batches."""
 
 from typing import Any, Literal
+
+import msgspec
 
 from tocsin.events import Click
 from tocsin.events.rows import MAX_TEXT, Name, Text, Time, given
 from tocsin.formats.outcomes import Ignored, Rejected, shown
-from tocsin.formats.shapes import Field, Format, Shape
+from tocsin.formats.shapes import Field, Format, Shape, lookup
 
 CLICKS, OTHERS = ("track", "page", "screen"), ("identify", "group", "alias", "delete")
 
@@ -29,7 +31,7 @@ _FIELDS = {
 
 
 def _click(record: Any) -> Click:
-    time = record.time or record.received or record.original
+    time = record.time or record.original or record.received
     if record.kind == "track":
         action = given(record.event)
     else:
@@ -46,6 +48,32 @@ _CALL = Shape(
     finish=_click,
     native=Click,
 )
+
+
+class _Batch(msgspec.Struct, rename="camel"):
+    batch: list[msgspec.Raw]
+    type: None = None
+    time: None = None
+    """An event of another kind may have a list named `batch` too."""
+    context: dict[str, Any] | None = None
+    received_at: Text | None = None
+    sent_at: Text | None = None
+
+
+def calls_of_batch(text: bytes) -> list[bytes]:
+    """Each with the address, user agent and time that the batch states for all. Raises for other JSON."""
+    batch = msgspec.json.decode(text, type=_Batch)
+    context = {key: str(value)[:MAX_TEXT] for key in ("ip", "userAgent") if (value := lookup(batch.context, (key,)))}
+
+    def complete(call: bytes) -> bytes:
+        if call[:1] != b"{" or (not context and b'"timestamp"' in call):
+            return call
+        own = {"receivedAt": batch.received_at or batch.sent_at} | msgspec.json.decode(call)
+        if isinstance(own.setdefault("context", {}), dict):
+            own["context"] = context | own["context"]
+        return msgspec.json.encode(own)
+
+    return [complete(bytes(call)) for call in batch.batch] or [b""]
 
 
 class Segment(Format):

@@ -73,7 +73,7 @@ def _fetch(conduct: Row, click: Row) -> None:
         conduct.items += 1
         steadiness = (conduct.beats > 2) / (1 + (conduct.unevenness / STEADY) ** 4)
         conduct.steady_items += steadiness * conduct.fresh_share
-        conduct.unbroken_items += conduct.fresh_share**2
+        conduct.unbroken_items += conduct.fresh_share**4
         conduct.missing_items += (click.status == 404) * conduct.fresh_share
 
 
@@ -84,7 +84,7 @@ def _attempt(conduct: Row, click: Row) -> None:
     conduct.attempt_share += (is_attempt - conduct.attempt_share) / min(conduct.clicks, REMEMBERED)
     if is_attempt:
         conduct.attempts += 1
-        bareness = min(3 * conduct.attempt_share, 1) ** 3
+        bareness = min(2.5 * conduct.attempt_share, 1) ** 5
         conduct.bare_attempts += bareness
         conduct.refusals += bareness if click.marks & REFUSED else -min(conduct.refusals, 0.5)
 
