@@ -38,10 +38,9 @@ def scan(
 
     from tocsin.cli.reports import report_for
     from tocsin.engine.scanner import Scanner
-    from tocsin.methods.compiled import is_cached
+    from tocsin.methods.compiled import before_compiling
 
-    if not is_cached():
-        reading.say("Compiling the detectors; later runs start at once.")
+    before_compiling(lambda: reading.say("Compiling the detectors; later runs start at once."))
     scanner, report = Scanner(settings), report_for(output, settings)
     for part in reading.parts(streams_output=output in (Output.FINDINGS, Output.SCORES)):
         report.add(part, list(map(scanner.scan, part.batches.values())))

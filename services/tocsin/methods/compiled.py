@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -38,5 +39,18 @@ def compiled(function: Function) -> Function:
         numba.config.CACHE_DIR = usual
 
 
-def is_cached() -> bool:
-    return any(CACHE_DIRECTORY.glob("*/*.nbi"))
+class _FirstCompilation(event.Listener):  # type: ignore[misc]
+    def __init__(self, announce: Callable[[], None]) -> None:
+        self._pending = [announce]
+
+    def on_start(self, _: object) -> None:
+        if self._pending:
+            self._pending.pop()()
+
+    def on_end(self, _: object) -> None:
+        pass
+
+
+def before_compiling(announce: Callable[[], None]) -> None:
+    """Call it once, when a function turns out not to be cached. Each stream compiles at its own first use."""
+    event.register("numba:compile", _FirstCompilation(announce))
