@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from tocsin import __version__
-from tocsin.cli import cluster, local, models, training
+from tocsin.cli import cluster, federation, local, models, training
 from tocsin.errors import TocsinError, Unavailable
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -19,6 +19,7 @@ for cluster_command in (cluster.send, cluster.run, cluster.topics, cluster.incid
 for training_command in (training.train, training.evaluate):
     app.command(rich_help_panel="Models")(training_command)
 app.add_typer(models.app, name="models", rich_help_panel="Models")
+app.add_typer(federation.app, name="federate", rich_help_panel="Models")
 
 
 def _print_version(wanted: bool) -> None:

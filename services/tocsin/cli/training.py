@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from tocsin.cli.options import Config, Format, LabelColumn, LabelFile, load_settings
+from tocsin.cli.options import Config, Format, LabelColumn, LabelFile, load_settings, require_extra
 from tocsin.errors import TocsinError
 
 Balance = StrEnum("Balance", ["full", "mild", "none"])
@@ -23,6 +23,8 @@ class Protocol(StrEnum):
     KDD = "kdd"
     MISSING_DATA = "missing-data"
     TYPING = "typing"
+    TAKEOVER = "takeover"
+    FEDERATION = "federation"
 
 
 _EVALUATIONS = {
@@ -31,12 +33,9 @@ _EVALUATIONS = {
     Protocol.KDD: ("evaluate_kdd", "evaluate_kdd"),
     Protocol.MISSING_DATA: ("missing_data", "evaluate_missing_data"),
     Protocol.TYPING: ("evaluate_typing", "evaluate_typing"),
+    Protocol.TAKEOVER: ("clicks.evaluate", "evaluate_takeover"),
+    Protocol.FEDERATION: ("federation.evaluate", "evaluate_federation"),
 }
-
-
-def _require_extra() -> None:
-    if not all(map(find_spec, ("sklearn", "skl2onnx", "jinja2"))):
-        raise TocsinError('this needs the train extra: run `pip install ".[train]"` in the checkout')
 
 
 def train(
@@ -55,7 +54,7 @@ def train(
     config: Config = None,
 ) -> None:
     """Train a bundle on labelled logs or, with no labels, calibrate the active one to them."""
-    _require_extra()
+    require_extra("train")
     if bool(files) == bool(data):
         raise TocsinError("name the logs to train on, or give --data to rebuild the shipped bundles")
     from tocsin.cli.terminal import print_results, track
@@ -75,8 +74,15 @@ def train(
     settings = load_settings(config, input_format)
     logs = load_logs(files or [], label_column, labels, settings, track)
     print(*(log.account for log in logs), sep="\n", file=sys.stderr)
-    if all(log.labels is None for log in logs):
-        if candidates or impute != Imputation.none or balance != Balance.full:
+    has_options = candidates or impute != Imputation.none or balance != Balance.full
+    if logs[0].model.name == "click":
+        from tocsin.training.clicks.site import train_on_site
+
+        if has_options:
+            raise TocsinError("the click model is always a pivot logit; leave out --candidates, --balance and --impute")
+        bundle, results = train_on_site(logs, settings, seed, out, track)
+    elif all(log.labels is None for log in logs):
+        if has_options:
             raise TocsinError("--candidates, --balance and --impute need labels: give --label-column or --labels")
         bundle, results = calibrate(logs, Library(settings.models).active(logs[0].model.name), settings, out)
     else:
@@ -96,7 +102,7 @@ def evaluate(
     seed: Seed = 0,
 ) -> None:
     """Measure detection quality by a fixed protocol."""
-    _require_extra()
+    require_extra("federate" if name == Protocol.FEDERATION else "train")
     from tocsin.cli.terminal import print_json_lines, print_results, track
     from tocsin.training.documents import as_html
 

@@ -43,8 +43,12 @@ class Design:
     """For each regression, the features that it takes. A row that lacks them all has no part in it."""
     logged: NDArray[np.bool_]
     """The features that are taken by their inverse hyperbolic sine: a logarithm that keeps 0 and the sign."""
+    signs: NDArray[np.int64] | None = None
+    """For each feature, 1 if its coefficients may not be negative, -1 if not positive, and 0 if they are free."""
     balance: float = 1.0
     """With 1, a class counts as much as the pivot. With 0, each row counts alike."""
+    caution: float = 1.0
+    """The pivot then counts so many times over, which fits the model to where false alarms are few."""
     penalty: float = 1e-4
 
     def transform(self, matrix: NDArray[Any]) -> Floats:
@@ -81,7 +85,7 @@ class Parameters(NamedTuple):
         (pivots, pivot_sums, _), (counts, sums, squares) = summary.moments
         centre = pivot_sums / np.maximum(pivots, 1)
         spread = (squares - 2 * centre * sums + counts * centre**2) / np.maximum(counts, 1)
-        weights = np.maximum(summary.rows, 1) ** -design.balance
+        weights = np.maximum(summary.rows, 1) ** -design.balance * [design.caution, 1]
         weights /= np.maximum((weights * summary.rows).sum(axis=1, keepdims=True), 1e-12)
         scale = np.where(spread > 1e-8, np.sqrt(np.abs(spread)), 1)
         return cls(centre, scale, weights, np.zeros((len(design.used), len(centre) + 1)))

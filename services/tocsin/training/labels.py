@@ -18,22 +18,25 @@ from tocsin.formats.shapes import lookup
 from tocsin.formats.tables import MIN_COLUMNS, SEPARATORS, column_key, split_cells
 from tocsin.training.examples import Indexes
 
-BENIGN, ATTACK, UNSCORED = 0, 1, -1
+BENIGN, ATTACK, SCRIPT, UNSCORED = 0, 1, 2, -1
 _SHOWN = 12
 
 _UNSCORED = re.compile(r"(\?|nan|none|null|n/a)$|.*(unknown|background|unlabel)")
-_BENIGN = re.compile(r"(0|0\.0|false|no|negative|good|clean|(non|not|no)[-_ ]?(malicious|attack))$")
+_BENIGN = re.compile(r"(0|0\.0|false|no|negative|good|clean|owner|human|(non|not|no)[-_ ]?(malicious|attack))$")
+_SCRIPT = re.compile(r"(?<![a-z])(ro)?bots?(?![a-z])|script|automat|scrap|crawl")
 _SOUNDS_BENIGN = re.compile(r"benign|(?<!ab)normal|legit")
 _SOUNDS_HOSTILE = re.compile(r"malicious|attack|botnet|(non|not)[-_ ]?(benign|normal)")
 
 
-def _meaning(label: str) -> int:
+def _meaning(label: str, has_scripts: bool) -> int:
     """Any other label is taken as the name of an attack."""
     text = label.lower()
     if text == "-1":
         raise TocsinError("the label -1 means benign to some tools and attack to others; use 0 and 1, or words")
     if _BENIGN.match(text):
         return BENIGN
+    if has_scripts and _SCRIPT.search(text):
+        return SCRIPT
     if _SOUNDS_HOSTILE.search(text):
         return ATTACK
     if label in ABSENT or _UNSCORED.match(text):
@@ -41,13 +44,13 @@ def _meaning(label: str) -> int:
     return BENIGN if _SOUNDS_BENIGN.search(text) else ATTACK
 
 
-def interpret(values: Sequence[Any]) -> tuple[Indexes, str]:
+def interpret(values: Sequence[Any], classes: Sequence[str] = ("benign", "attack")) -> tuple[Indexes, str]:
     """The labels as numbers, and an account of how the commonest were understood."""
     texts = ["" if value is None else str(value).strip(' ".') for value in values]
     counts = Counter(texts)
     meanings, words = (
-        {text: _meaning(text) for text in counts},
-        {BENIGN: "benign", ATTACK: "attack", UNSCORED: "left out"},
+        {text: _meaning(text, len(classes) > SCRIPT) for text in counts},
+        {**dict(enumerate(classes)), UNSCORED: "left out"},
     )
     account = ", ".join(f"{shown(text)} is {words[meanings[text]]} ({n:,})" for text, n in counts.most_common(_SHOWN))
     return np.array([meanings[text] for text in texts], np.intp), account

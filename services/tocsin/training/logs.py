@@ -50,19 +50,24 @@ class Log:
         Each log is folded from a blank state, so nothing but the population looks ahead or into another log.
         """
         events = np.arange(len(self.batch))
-        if not (view := self.view):
+        if not self.view:
             return feature_matrix(kdd.features_of(self.batch.events), self.model.trainable), events
-        events = events[view.chosen(self.batch)]
-        observation = view.detector(settings, settings.state.max_entities).observe(self.batch[events], self.population)
-        scored = slice(None) if observation.scored is None else observation.scored
-        return feature_matrix(observation.features, self.model.trainable)[scored], events[scored]
+        matrices, positions = [], []
+        for view in VIEWS:
+            if view.model == self.model.name and len(own := events[view.chosen(self.batch)]):
+                seen = view.detector(settings, settings.state.max_entities).observe(self.batch[own], self.population)
+                scored = slice(None) if seen.scored is None else seen.scored
+                matrices.append(feature_matrix(seen.features, self.model.trainable)[scored])
+                positions.append(own[scored])
+        none = np.empty((0, len(self.model.trainable)), np.float32)
+        return np.vstack([none, *matrices]), np.concatenate([events[:0], *positions])
 
 
 def with_population(logs: Sequence[Log]) -> list[Log]:
     """Counted over all of the logs, without the events that are labelled as attacks."""
     if not ((view := logs[0].view) and view.census):
         return list(logs)
-    parts = [log.batch if log.labels is None else log.batch[log.labels != labels.ATTACK] for log in logs]
+    parts = [log.batch if log.labels is None else log.batch[log.labels < labels.ATTACK] for log in logs]
     population = view.census(join_rows([part.events for part in parts], view.dtype))
     return [replace(log, population=population) for log in logs]
 
@@ -83,7 +88,7 @@ def read_log(path: Path, column: str | None, settings: Settings) -> Log:
     if events.dtype == kdd.KDD:
         found = kdd_data.labelled(events, file.name).labels if events["label"].any() else None
     elif column:
-        found, meanings = labels.interpret(labels.from_column(parts, column))
+        found, meanings = labels.interpret(labels.from_column(parts, column), Log(file.name, batch, None).model.classes)
         account += f"; {meanings}"
     return Log(file.name, batch, found, account)
 
@@ -102,7 +107,7 @@ def load_logs(
     if label_file:
         values = iter(labels.from_file(label_file, sum(len(log.batch.events) for log in logs)))
         for number, log in enumerate(logs):
-            found, meanings = labels.interpret(list(islice(values, len(log.batch.events))))
+            found, meanings = labels.interpret(list(islice(values, len(log.batch.events))), log.model.classes)
             logs[number] = replace(log, labels=found, account=f"{log.account}; {meanings}")
     return with_population(logs)
 

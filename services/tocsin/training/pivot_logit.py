@@ -4,12 +4,17 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import onnx
 from onnx import TensorProto, helper, numpy_helper
-from scipy.optimize import minimize
+from scipy.optimize import Bounds, minimize
 
 from tocsin.engine.bundles import Graph, Matrix
+from tocsin.engine.models import Model
+from tocsin.training.bundling import describe
+from tocsin.training.examples import BALANCES
 from tocsin.methods.pivot_logit import REACH, SUREST, Design, Floats, Parameters, Shard, Summary, flat
 
+METHOD = "pivot-logit"
 MAX_ROUNDS = 1000
 OPSET, IR_VERSION = 17, 8
 
@@ -28,7 +33,9 @@ def fit(design: Design, ask: Ask) -> Parameters:
         return answer[0] + penalties @ coefficients**2 / 2, free * answer[1:] + penalties * coefficients
 
     options = {"maxfun": MAX_ROUNDS, "maxcor": 60, "ftol": 1e-12, "gtol": 1e-6}
-    found = minimize(loss, start.coefficients.ravel(), jac=True, method="L-BFGS-B", options=options)
+    signs = np.tile(np.append(np.zeros(shape[1] - 1) if design.signs is None else design.signs, 0), shape[0])
+    bounds = Bounds(np.where(signs > 0, 0, -np.inf), np.where(signs < 0, 0, np.inf))
+    found = minimize(loss, start.coefficients.ravel(), jac=True, method="L-BFGS-B", bounds=bounds, options=options)
     return start._replace(coefficients=found.x.reshape(shape))
 
 
@@ -76,5 +83,19 @@ def to_onnx(design: Design, parameters: Parameters) -> bytes:
     return bytes(model.SerializeToString())
 
 
+def from_onnx(content: bytes) -> Parameters:
+    """Of a graph that `to_onnx` made. It does not hold the weights of the classes."""
+    held = {one.name: numpy_helper.to_array(one) for one in onnx.load_from_string(content).graph.initializer}
+    coefficients = np.column_stack([held["coefficients"].T, held["intercepts"]])[1:].astype(float)
+    return Parameters(held["centre"].astype(float), held["scale"].astype(float), np.empty((0, 2)), coefficients)
+
+
 def to_graph(design: Design, parameters: Parameters) -> Graph:
     return Graph(to_onnx(design, parameters))
+
+
+def manifest_of(model: Model, design: Design, graph: Graph, benign: Matrix) -> dict[str, Any]:
+    """All but the thresholds."""
+    balance = next(name for name, power in BALANCES.items() if power == design.balance)
+    named = {"name": model.name, "method": METHOD, "balance": balance, "classes": list(model.classes)}
+    return named | {"features": list(model.trainable)} | describe(graph, model.trainable, benign)

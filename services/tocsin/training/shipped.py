@@ -11,6 +11,7 @@ from tocsin.formats import kdd
 from tocsin.training import kdd_data
 from tocsin.training.bundling import require_vacant
 from tocsin.training.captures import load_captures
+from tocsin.training.clicks.shipped import train_shipped
 from tocsin.training.examples import Examples
 from tocsin.training.logins.examples import simulated_sites
 from tocsin.training.logs import examples_of
@@ -68,4 +69,5 @@ def rebuild(data: Path, out: Path, track: Track) -> list[Bundle]:
     flows = examples_of(load_captures(data, settings), settings)
     records = kdd_examples(kdd_data.load(data / kdd_data.TRAINING_FILE).distinct())
     jobs = (flows, FLOW_PLAN), (records, KDD_PLAN), (examples_of(simulated_sites(), settings), LOGIN_PLAN)
-    return [train(examples, plan, out / examples.model.name, track)[0] for examples, plan in jobs]
+    bundles = [train(examples, plan, out / examples.model.name, track)[0] for examples, plan in jobs]
+    return [*bundles, train_shipped(data, out / "click", track)]

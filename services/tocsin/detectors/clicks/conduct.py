@@ -25,7 +25,7 @@ DESCRIPTIONS = {
 _MOST_ITEMS, _MOST_MISSING, _MOST_ATTEMPTS, _MOST_PLAYS = 1000, 200, 100, 150
 
 FADING_SECONDS = 4 * 3600
-REMEMBERED = 32
+REMEMBERED, RETURN_FADING = 32, 0.005
 # Requests closer than this are one page with its parts.
 BEAT_SECONDS = 0.25
 RHYTHM_BEATS, STEADY = 24, 0.2
@@ -72,9 +72,12 @@ def _fetch(conduct: Row, click: Row) -> None:
         conduct.recent[conduct.items % REMEMBERED] = click.item
         conduct.items += 1
         steadiness = (conduct.beats > 2) / (1 + (conduct.unevenness / STEADY) ** 4)
-        conduct.steady_items += steadiness * conduct.fresh_share
+        conduct.steady_items += steadiness * conduct.fresh_share**3
         conduct.unbroken_items += conduct.fresh_share**4
         conduct.missing_items += (click.status == 404) * conduct.fresh_share
+    else:
+        conduct.steady_items *= 1 - RETURN_FADING
+        conduct.unbroken_items *= 1 - RETURN_FADING
 
 
 @compiled

@@ -11,7 +11,7 @@ from tocsin.detectors.base import TableDetector
 from tocsin.detectors.clicks import alarms, fold
 from tocsin.detectors.clicks.conduct import CONDUCT
 from tocsin.detectors.clicks.crowd import crowd_of
-from tocsin.detectors.clicks.habits import KINDS
+from tocsin.detectors.clicks.habits import CONTEXT, KINDS
 from tocsin.detectors.clicks.profile import PROFILE, VISIT
 from tocsin.detectors.contract import Decision, Driver, Observation, Scores
 from tocsin.detectors.entities import Entities, Located
@@ -189,7 +189,7 @@ def _entities(user: object, ip: NDArray[np.uint64]) -> dict[str, str]:
 
 def _reasons(drivers: list[Driver], score: float, threshold: float) -> list[Reason]:
     return [
-        *(Reason(fold.DESCRIPTIONS[name], observed, usual) for name, observed, usual in drivers),
+        *(Reason(fold.DESCRIPTIONS[name], observed, usual) for name, observed, usual in drivers if name not in CONTEXT),
         Reason("model score", round(score, 6), (0, round(threshold - 1e-4, 4))),
     ]
 

@@ -42,13 +42,15 @@ DESCRIPTIONS = {
     "lift": "how much more the user does its actions than others do, in bits",
     "opening_lift": "the same for the user's first clicks, in bits",
     "total_lift": "the sum of that lead over its actions, in bits",
-    "signature": "the same, counting only the actions that the user does more than others",
-    "foreign": "how unlikely it is that the user has never done its new actions, given how common they are, in bits",
     "rarest": "how much more the user does its most telling action than others do, in bits",
     "rare_recent": "rarity among other users of the actions that it shares with recent visits, in bits",
 }
 COUNTS = ("novelty_ratio", "new_excess", "absence", "usual_absence", "experience", "distinct", "length", "total_lift")
 """Those that span orders of magnitude."""
+REASSURING = ("occasional_share", "overlap", "last_match", "best_match", "lift", "opening_lift", "total_lift", "rarest",
+              "rare_recent")  # fmt: skip
+CONTEXT = ("usual_absence", "experience", "distinct", "length", "is_counted")
+"""These say how to weigh the others, and are no reason for a finding. All the rest speak against the owner."""
 
 # What the hidden Markov model sees of a click: one of these kinds, twice over for a quick and a slow step.
 KINDS = ("usual actions", "occasional actions", "new actions", "repeats", "logging in", "account changes", "errors",
@@ -128,9 +130,7 @@ def _meet(profile: Row, visit: Row, action: Row, crowd: Crowd, key: int) -> None
         in_clicks, whole = _common(crowd, CLICK_SHARES, key) + _RARE_IN_CLICKS, weight + PRIOR_VISITS
         visit.lift += math.log2((action.clicks / ONE / in_clicks + PRIOR_VISITS) / whole)
         visit.opening_lift += math.log2((openings / in_visits + 0.5) / whole)
-        lead = math.log2((visits / in_visits + PRIOR_VISITS) / whole)
-        visit.rarest, visit.signature = max(visit.rarest, lead), visit.signature + max(lead, 0)
-        visit.foreign += (visits < KNOWN) * math.log2(1 + weight * in_visits)
+        visit.rarest = max(visit.rarest, math.log2((visits / in_visits + PRIOR_VISITS) / whole))
         visit.rare_recent -= (action.recent & 15 != 0) * math.log2(in_visits)
 
 
@@ -210,5 +210,4 @@ def describe(profile: Row, visit: Row, crowd: Crowd, out: Row) -> None:
     out.experience, out.distinct, out.length = profile.weight, distinct, min(visit.clicks, MEMORY)
     out.is_counted, out.rarest, out.total_lift = len(crowd.keys) > 0, visit.rarest, visit.lift
     out.lift, out.opening_lift = visit.lift / distinct, visit.opening_lift / distinct
-    out.rare_recent, out.signature = visit.rare_recent / distinct, visit.signature / distinct
-    out.foreign = visit.foreign / distinct
+    out.rare_recent = visit.rare_recent / distinct

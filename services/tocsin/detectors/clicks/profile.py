@@ -58,7 +58,7 @@ SEEN = np.dtype([("key", "<u4"), ("after", "<u2"), ("clicks", "u1"), ("is_openin
 # Over the visit's different actions, and then over its clicks.
 _SUMS = (
     "new", "surprise", "opening_surprise", "occasional", "lift", "opening_lift", "rare_recent", "rarest", "turns",
-    "new_turns", "new_clicks", "click_surprise", "overlap", "pace", "unlikeliness", "signature", "foreign",
+    "new_turns", "new_clicks", "click_surprise", "overlap", "pace", "unlikeliness",
 )  # fmt: skip
 VISIT = np.dtype(
     [

@@ -22,20 +22,21 @@ from tocsin.training.examples import Examples
 MODEL = MODELS["click"]
 NAMES = list(fold.DESCRIPTIONS)
 DESIGN = Design(
-    np.array([np.isin(NAMES, list(part.DESCRIPTIONS)) for part in (habits, conduct)]), np.isin(NAMES, habits.COUNTS)
+    np.array([np.isin(NAMES, list(part.DESCRIPTIONS)) for part in (habits, conduct)]), np.isin(NAMES, habits.COUNTS), 
+# So that each coefficient means what its feature says, and can be given as a reason.
+signs=1 - np.isin(NAMES, habits.CONTEXT) - 2 * np.isin(NAMES, habits.REASSURING), caution=4,
 )
 
 LENGTHS = (OPENING, 30, 100)
 """The clicks of a visit after which it becomes an example."""
-STRANGERS_PER_VISIT = 8
 RUNS, ROWS_PER_RUN = 60, 30
 # Nothing gives a script away in its first clicks, so they would only teach the model to suspect everyone.
 UNREMARKABLE = 0.25
 
 
-def examples(features: Rows, labels: object, group: str) -> Examples:
-    size = len(features)
-    return Examples(MODEL, feature_matrix(features, NAMES), np.full(size, labels, np.intp), np.full(size, group))
+def examples(features: Rows, labels: object, groups: object) -> Examples:
+    size, matrix = len(features), feature_matrix(features, NAMES)
+    return Examples(MODEL, matrix, np.full(size, labels, np.intp), np.full(size, groups).astype(str))
 
 
 def join(parts: Sequence[Examples]) -> Examples:
@@ -43,21 +44,25 @@ def join(parts: Sequence[Examples]) -> Examples:
 
 
 def swap_users(
-    visits: Visits, counted_at: Sequence[float], hmm: Hmm, settings: Settings, seed: int, lengths: Sequence[int] = LENGTHS
+    visits: Visits, counted_at: Sequence[float], hmm: Hmm, settings: Settings, seed: int, lengths: Sequence[int] = LENGTHS,
+    tries: int = 12,
 ) -> Trials:
-    """Each half of the users is tried with visits of the other half, of whom its population knows nothing."""
+    """Each half of the users is tried with visits of the other half, of whom its population knows nothing.
+
+    A visit is tried on about `tries` owners.
+    """
     parts = []
     for owners in trials.halves(visits.users, seed):
         strangers = np.flatnonzero(~np.isin(visits.users, owners) & (visits.sizes >= min(lengths)))
         known = Populations(visits.clicks.compress(np.isin(visits.clicks["user"][:, 0], owners)), counted_at, hmm)
-        casting = Casting(owners, strangers, lengths, STRANGERS_PER_VISIT / max(len(owners), 1))
+        casting = Casting(owners, strangers, lengths, tries / max(len(owners), 1))
         parts.append(trials.run(visits, casting, known, settings, seed))
     return Trials.join(parts)
 
 
-def of_trials(tried: Trials, group: str, lengths: Sequence[int] = LENGTHS) -> Examples:
+def of_trials(tried: Trials, lengths: Sequence[int] = LENGTHS) -> Examples:
     tried = tried[np.isin(tried.features["clicks"], lengths) & ~np.isnan(tried.features["new_share"])]
-    return examples(tried.features, np.where(tried.is_stranger, TAKEOVER, OWNER), group)
+    return examples(tried.features, np.where(tried.is_stranger, TAKEOVER, OWNER), tried.owners)
 
 
 def simulated_runs(actor: simulation.Actor, seed: int, settings: Settings, runs: int = RUNS) -> list[Rows]:
@@ -73,7 +78,7 @@ def simulated(seed: int, settings: Settings, runs: int = RUNS) -> Examples:
     parts = []
     for label, actors in ((OWNER, simulation.PEOPLE), (AUTOMATION, simulation.SCRIPTS)):
         for actor in actors:
-            for features in simulated_runs(actor, seed, settings, runs):
+            for run, features in enumerate(simulated_runs(actor, seed, settings, runs)):
                 steps = np.linspace(UNREMARKABLE * len(features), len(features) - 1, ROWS_PER_RUN).astype(int)
-                parts.append(examples(features.take(steps), label, actor.__name__))
+                parts.append(examples(features.take(steps), label, f"{actor.__name__} {run}"))
     return join(parts)

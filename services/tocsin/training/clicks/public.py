@@ -27,8 +27,8 @@ MONTHS = [datetime(2013 + month // 12, month % 12 + 1, 1, tzinfo=UTC).timestamp(
 PROXY_TEST = MONTHS[3]
 
 USERS, BLOCK, BLOCKS, TRAINING_BLOCKS = 50, 100, 150, 50
-# The commands have no times. Each block is made a visit, all alike in hour, pace and distance from the last.
-BLOCK_SECONDS = 7 * 86400
+# The commands have no times. Each block is made a visit, on a day of its own.
+BLOCK_SECONDS = 86400
 SCHONLAU_TEST = (TRAINING_BLOCKS + 1) * BLOCK_SECONDS
 
 _ILIOU = re.compile(r'\S+ - \[(.*?)\] "\w+ (\S+) [^"]*" (\d+) \S+ "[^"]*" (\w{20,}) ')
