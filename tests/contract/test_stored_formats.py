@@ -49,7 +49,7 @@ def test_entity_states_are_version_1(view, expected):
 
 @pytest.mark.parametrize(
     ("view", "expected"),
-    list(zip(logins.VIEWS, ["9e55f2f38c0e334c", "4b3f1981892813ae", "1a27c3041e1de93d"], strict=False)),
+    list(zip(logins.VIEWS, ["70db2be4f1b2a1f3", "124cb2010e3016a9", "d12113c32a58c41a"], strict=False)),
     ids=["user", "source", "site"],
 )
 def test_login_states_and_blocks_are_version_1(view, expected):

@@ -87,7 +87,7 @@ def test_other_projects_samples(data, sample, accepted, rejected):
 
 @pytest.mark.parametrize(
     ("log", "accepted"),
-    [("loghub/OpenSSH_2k.log.gz", 534), ("loghub/Linux_full.log.gz", 3590), ("elastic-auth/auth.log.gz", 1606)],
+    [("loghub/OpenSSH_2k.log.gz", 533), ("loghub/Linux_full.log.gz", 3590), ("elastic-auth/auth.log.gz", 1606)],
 )
 def test_real_auth_logs_are_read_whole(data, log, accepted):
     counts, _ = run([data / "logins" / log], Settings())

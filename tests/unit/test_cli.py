@@ -9,7 +9,7 @@ import pytest
 
 from tests.servers.deployment import TOCSIN
 from tests.servers.processes import free_port
-from tests.traffic import flow, login, office, write_log
+from tests.traffic import flow, login, office, staff, write_log
 
 
 def tocsin(*arguments, **options):
@@ -156,3 +156,15 @@ def test_preset_yields_to_a_setting_and_an_unknown_one_is_refused(tmp_path):
     assert '"severity":"medium"' in tocsin("scan", log, "--preset", "banking", "-o", "findings", env=medium)[1]
     status, _, errors = tocsin("scan", log, "--preset", "bank")
     assert (status, "preset: Input should be 'banking'" in errors) == (2, True)
+
+
+def test_export_that_lists_the_newest_first_gives_the_same_results(tmp_path):
+    lines = staff()[:-24]
+    pages = [write_log(tmp_path / f"{at}.json", lines[::-1][at : at + 2000]) for at in range(0, len(lines), 2000)]
+    forwards = write_log(tmp_path / "all.json", lines)
+
+    def results(output, key, *files):
+        return [json.loads(line)[key] for line in tocsin("scan", *files, "-o", output)[1].splitlines()]
+
+    assert sorted(results("findings", "id", *pages)) == sorted(results("findings", "id", forwards)) != []
+    assert results("scores", "scores", *pages) == results("scores", "scores", forwards)[::-1]

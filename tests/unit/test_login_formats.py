@@ -87,7 +87,6 @@ def test_streams_that_alternate_keep_their_places():
         ({"ip": "10.0.0.256"}, 'ip is "10.0.0.256"'),
         ({"latitude": 91}, "a latitude is"),
         ({"keystrokes": ["h", "unter2"]}, "keystrokes is something else"),
-        ({"keystrokes": [1] * 257}, "at most 256"),
     ],
 )
 def test_bad_login_is_explained_and_its_neighbours_are_kept(change, cause):
@@ -315,3 +314,56 @@ def test_flow_that_is_shipped_through_the_journal_is_still_read():
     entry = {"MESSAGE": flow().decode(), "SYSLOG_IDENTIFIER": "zeek", "__REALTIME_TIMESTAMP": "1"}
     records = [json.dumps(one) for one in (entry | {"MESSAGE": FAILED, "SYSLOG_IDENTIFIER": "sshd"}, entry)]
     assert [event["type"] for event in parsed(records)] == ["login", "flow"]
+
+
+def test_interactive_attempts_count_once_though_pam_logs_from_other_processes(tmp_path):
+    lines = [
+        line
+        for child in (8, 9)
+        for line in (
+            *sshd(f"{PAM}  user=kim", pid=child),
+            *sshd("error: PAM: Authentication failure for kim from 203.0.113.9"),
+        )
+    ]
+    assert len(from_file(tmp_path, lines)) == 2
+    assert (alerts(lines), len(alerts(lines, failed_logins={"failures": 2}))) == ([], 1)
+
+
+def test_right_passwords_that_sssd_checks_are_no_failures():
+    accepted = "Accepted password for kim from 203.0.113.9 port 4000 ssh2"
+    hosts = [line for message in (f"{PAM}  user=kim", accepted) for pid in range(5) for line in sshd(message, pid=pid)]
+    unlock = "logname= uid=0 euid=0 tty=/dev/tty1 ruser= rhost= user=kim"
+    desktop = sshd(
+        f"pam_unix(gdm-password:auth): authentication failure; {unlock}",
+        f"pam_sss(gdm-password:auth): authentication success; {unlock}",
+        program="gdm-password]",
+    )
+    assert read(desktop).accepted == 2
+    assert alerts([*sshd(accepted), *hosts, *desktop * 12]) == []
+
+
+def test_refused_keys_before_a_password_are_no_guesses():
+    closed = "Connection closed by authenticating user kim 203.0.113.9 port 4000 [preauth]"
+    lines = [line for pid in range(6) for line in sshd(closed, pid=pid)]
+    assert (
+        alerts([*lines, *sshd("Accepted password for kim from 203.0.113.9 port 4000 ssh2")], "success_after_failures")
+        == []
+    )
+
+
+def test_absurd_timings_cannot_hide_an_attempt():
+    (event,) = parsed([login(outcome="failure", keystrokes=[1e30] * 300)])
+    assert event["keystrokes"] == (1e9,) * 256
+
+
+def test_entry_with_no_process_does_not_blind_the_next():
+    bare = {"message": FAILED, "appname": "sshd", "timestamp": ISO}
+    entries = [bare, bare | {"procid": 7}, bare | {"procid": 7, "host": {"name": "gate"}}]
+    assert [event.get("session") for event in parsed(map(json.dumps, entries))] == [None, ":7", "gate:7"]
+
+
+def test_long_lines_are_read_in_linear_time():
+    """Each took minutes when a pattern could backtrack, so this ends quickly or not at all."""
+    size = 500_000
+    lines = [f"Sep 21 09:00:00 {':' * size}x".encode(), *sshd("error: PAM: " + "a for " * (size // 6))]
+    assert [skip.rejected for skip in read(lines).skips] == [False, False]

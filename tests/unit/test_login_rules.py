@@ -283,3 +283,38 @@ def test_flood_of_invented_names_evicts_no_profile():
 
 def test_rule_can_be_turned_off():
     assert alerts(failures(30), failed_logins={"enabled": False}) == []
+
+
+def test_lesser_finding_does_not_hold_back_a_page():
+    phone = OSLO | {"ip": "192.0.2.4", "device": "new"}
+    typos = [*habit(), *failures(3, **phone), login(NOW + 100, **phone)]
+    guessed = [*typos, *failures(20, NOW + 600, **STRANGER), login(NOW + 900, **STRANGER)]
+    assert severities(guessed, "success_after_failures") == ["medium", "high"]
+    vpn = [*habit(), login(NOW + 60, **HOME | SYDNEY | {"ip": "192.0.2.4"})]
+    assert severities([*vpn, login(NOW + 900, **STRANGER)], "impossible_travel") == ["low", "high"]
+
+
+def test_intruder_who_came_first_is_the_one_named_and_stays_untrusted():
+    records = [*habit(), login(NOW + DAY, **STRANGER), login(NOW + DAY + 600, **HOME)]
+    found = alerts([*records, login(NOW + DAY + 3 * HOUR, **STRANGER)], "impossible_travel")
+    assert [(one.severity, one.entities["ip"]) for one in found] == [("high", "203.0.113.9")] * 2
+
+
+def test_colleagues_who_get_in_after_an_outage_are_no_victims_of_a_spray():
+    def everyone(at, outcome):
+        return [login(at + number, outcome, f"user{number}") for number in range(12)]
+
+    outage = [one for retry in range(3) for one in everyone(DAY + 20 * retry, "failure")]
+    records = [
+        *everyone(0, "success"),
+        *outage,
+        login(DAY + 99, user="ANONYMOUS LOGON"),
+        *everyone(DAY + 100, "success"),
+    ]
+    assert alerts(records, "success_after_failures") == []
+
+
+@pytest.mark.parametrize(("at", "ip"), [(60, "10.0.0.5"), (60, None), (2 * HOUR, "192.0.2.1")])
+def test_background_guessing_does_not_make_the_administrators_login_page(at, ip):
+    guesses = [login(number, "failure", "root", f"203.0.113.{number}") for number in range(6)]
+    assert severities([*guesses, login(at, user="root", ip=ip)], "success_after_failures") == ["medium"]

@@ -61,7 +61,11 @@ class Inlet:
         """None if it seems to carry only other streams."""
         return self.queues.get(stream) if self.queues else self.silent
 
-    def progress(self, *, caught_up: bool) -> Progress:
+    def progress(self, stream: str, *, caught_up: bool) -> Progress:
+        """Streams may have clocks of their own. Once one falls quiet, the others show that time passes."""
+        own = self.queues.get(stream)
+        if own is not None and (own or time.monotonic() - own.heard <= QUIET_SECONDS):
+            return Progress(self.id, *self.partition, own.progress or 0.0)
         if caught_up and (not self.queues or time.monotonic() - self.heard > QUIET_SECONDS):
             return Progress(self.id, *self.partition, time.time())
         newest = max((queue.progress or 0.0 for queue in self.queues.values()), default=0.0)
@@ -142,7 +146,9 @@ class Intake:
         for stream, batch in reading.batches.items():
             positions = batch.events["offset"].copy()
             batch.events["source"], batch.events["offset"] = inlet.id, offsets[positions]
-            inlet.queues.setdefault(stream, Queue()).append(batch, published[positions // PUBLISH_TIME_STRIDE])
+            queue = inlet.queues.setdefault(stream, Queue())
+            queue.append(batch, published[positions // PUBLISH_TIME_STRIDE])
+            queue.heard = time.monotonic()
         inlet.read_to, inlet.unread, inlet.heard = last + 1, [], time.monotonic()
         rejected = sum(skip.rejected for skip in reading.skips)
         self._counts.update(accepted=reading.accepted, ignored=len(reading.skips) - rejected, rejected=rejected)

@@ -9,8 +9,8 @@ from tocsin.adapters.topics import keyed_topic
 from tocsin.apps.intake import Inlet, Intake
 from tocsin.config import Settings
 from tocsin.detectors.catalogue import VIEWS
+from tocsin.detectors.contract import View
 from tocsin.engine import routing
-from tocsin.engine.blocks import Progress
 from tocsin.engine.merge import Queue, release
 
 BATCH_RECORDS = 8000
@@ -65,14 +65,14 @@ class Router:
             intake.report()
         self._pace(inlets)
         if inlets and time.monotonic() - self._ticked >= TICK_SECONDS:
-            self._send(routing.ticks(self._partitions, list(map(self._progress, inlets)), time.time()))
+            self._send([tick for view in VIEWS for tick in self._ticks(view, inlets)])
             self._ticked = time.monotonic()
 
     def _route(self, stream: str, inlets: list[Inlet]) -> None:
         queues = [(inlet, queue) for inlet in inlets if (queue := inlet.queue(stream)) is not None]
         holding = [inlet for inlet, queue in queues if queue]
         if batch := release([queue for _, queue in queues], [self._is_awaited(*pair) for pair in queues]):
-            sources = [inlet.progress(caught_up=False) for inlet in holding]
+            sources = [inlet.progress(stream, caught_up=False) for inlet in holding]
             for wave in routing.waves(batch, self._partitions, sources, time.time()):
                 self._send(wave)
 
@@ -94,8 +94,12 @@ class Router:
         queue.starved_since = queue.starved_since or time.monotonic()
         return time.monotonic() - queue.starved_since < PATIENCE_SECONDS
 
-    def _progress(self, inlet: Inlet) -> Progress:
-        return inlet.progress(caught_up=not (inlet.held or inlet.unread) and self._member.lag(inlet.partition) == 0)
+    def _ticks(self, view: View, inlets: list[Inlet]) -> list[routing.Routed]:
+        sources = [inlet.progress(view.stream, caught_up=self._is_caught_up(inlet)) for inlet in inlets]
+        return routing.ticks({view: self._partitions[view]}, sources, time.time())
+
+    def _is_caught_up(self, inlet: Inlet) -> bool:
+        return not (inlet.held or inlet.unread) and self._member.lag(inlet.partition) == 0
 
     def _pace(self, inlets: list[Inlet]) -> None:
         for inlet in inlets:

@@ -37,13 +37,15 @@ def scan(
     reading = FileReading(files, settings.input, explain_all=False)
 
     from tocsin.cli.reports import report_for
+    from tocsin.engine.direction import scan_oldest_first
     from tocsin.engine.scanner import Scanner
     from tocsin.methods.compiled import before_compiling
 
     before_compiling(lambda: reading.say("Compiling the detectors; later runs start at once."))
     scanner, report = Scanner(settings), report_for(output, settings)
-    for part in reading.parts(streams_output=output in (Output.FINDINGS, Output.SCORES)):
-        report.add(part, list(map(scanner.scan, part.batches.values())))
+    parts = reading.parts(streams_output=output in (Output.FINDINGS, Output.SCORES))
+    for part, scanned in scan_oldest_first(scanner, parts):
+        report.add(part, scanned)
     if reading.is_usable:
         report.finish(scanner.finish())
     if scanner.evicted:

@@ -23,6 +23,7 @@ class Queue:
         self.progress: float | None = None
         """The event time that its routed events have reached. A lone outlier does not move it."""
         self.rewound = False
+        self.heard = 0.0
         self.starved_since: float | None = None
         self._chunks: deque[Batch] = deque()
         self._recent = np.empty(0)

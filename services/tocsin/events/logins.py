@@ -8,14 +8,15 @@ import numpy as np
 
 from tocsin.events.rows import ADDRESS, STAMP, TEXT_SPAN, Batch, Name, Text, Time, address_text, given, to_datetime
 
-MAX_KEYSTROKES = 256
+MAX_KEYSTROKES, LONGEST_TIMING = 256, 1e9
 
 Asn: TypeAlias = Annotated[int, msgspec.Meta(ge=0, lt=2**32)]
 Latitude: TypeAlias = Annotated[float, msgspec.Meta(ge=-90, le=90)]
 Longitude: TypeAlias = Annotated[float, msgspec.Meta(ge=-180, le=180)]
 Country: TypeAlias = Annotated[str, msgspec.Meta(max_length=64)]
 Keystrokes: TypeAlias = Annotated[
-    tuple[Annotated[float, msgspec.Meta(ge=-1e9, le=1e9)], ...], msgspec.Meta(max_length=MAX_KEYSTROKES)
+    tuple[Annotated[float, msgspec.Meta(ge=-LONGEST_TIMING, le=LONGEST_TIMING)], ...],
+    msgspec.Meta(max_length=MAX_KEYSTROKES),
 ]
 
 

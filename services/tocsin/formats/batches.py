@@ -17,7 +17,7 @@ from tocsin.formats.outcomes import Ignored, Skip
 from tocsin.formats.reader import Reader, Reading
 from tocsin.formats.sshd import last_stamp
 from tocsin.formats.wall_clock import DAY, WallClock
-from tocsin.methods.attempts import CONNECTIONS, find_echoes
+from tocsin.methods.attempts import LINES, find_echoes
 
 KDD_LINES = 5
 # Lines of a syslog file may be this much newer than its last one.
@@ -90,7 +90,7 @@ def _drop_echoes(reading: Reading, connections: NDArray[np.void]) -> None:
 
 def read_files(files: Sequence[LogFile], settings: InputSettings) -> Iterator[FileBatch]:
     sources = {number: Source(file.name) for number, file in enumerate(files)}
-    connections = np.zeros(CONNECTION_SETS, CONNECTIONS)
+    connections = np.zeros(CONNECTION_SETS, LINES)
     if settings.format != kdd.NAME:
         Reader(settings)  # Bad settings are refused even for an empty file.
     for number, file in enumerate(files):

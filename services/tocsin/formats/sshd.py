@@ -11,13 +11,13 @@ from tocsin.events.rows import Name, Text, Time
 from tocsin.formats.auth_messages import is_about_logins, read_message
 from tocsin.formats.codes import epoch_seconds
 from tocsin.formats.outcomes import Ignored, NoRecord, Rejected
-from tocsin.formats.shapes import Decode, Field, Format, Path, Shape, lookup
+from tocsin.formats.shapes import Decode, Field, Format, Path, Shape, guard, lookup
 from tocsin.formats.wall_clock import MONTHS, NO_TIME, WallClock
 
 _YEARLESS = rf"({'|'.join(MONTHS)}) +(\d\d?) ([012]\d):([0-5]\d):([0-6]\d(?:\.\d+)?)"
 _ISO = r"(\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:?\d\d)?)"
 # The host, BusyBox's facility, the program with its process, and the message.
-_REST = r" (?:([^\s:\[]+|\S*:\S*[^\s:]) )?(?:\w+\.\w+ )??([^\s:\[]+)(?:\[(\d{1,10})\])?:(?: (.*))?"
+_REST = r" (?:([^\s\[]{1,255}+)(?<!:) )?(?:\w++\.\w++ )??([^\s:\[]++)(?:\[(\d{1,10})\])?:(?: (.*))?"
 _TRADITIONAL = re.compile(rf"(?:<\d{{1,3}}>)?{_YEARLESS}(?:{_REST}| .*)")
 _RFC_3339 = re.compile(rf"(?:<\d{{1,3}}>)?{_ISO}{_REST}")
 _RFC_5424 = re.compile(
@@ -62,7 +62,10 @@ def _entry(record: Any) -> Any:
 def _shape(paths: tuple[Path | None, ...]) -> Shape:
     found = ((name, path) for name, path in zip(_PARTS, paths, strict=True) if path)
     fields = tuple(Field(name, path, _PARTS[name][0], required=True) for name, path in found)
-    return Shape(fields, finish=_entry, native=Login, absent=("host", "pid"))
+    # A record that has a part which this one lacks is of another shape.
+    lacking = [path for name, own in zip(_PARTS, paths, strict=True) if not own for path in _PATHS[name]]
+    guards = tuple(guard(path, [None], required=False) for path in lacking if len(path) == 1 or path[:1] not in lacking)
+    return Shape(fields, guards, finish=_entry, native=Login, absent=("host", "pid"))
 
 
 def _path(document: dict[str, Any], name: str) -> Path | None:

@@ -8,7 +8,7 @@ import msgspec
 
 from tocsin.events.clicks import Status
 from tocsin.events.flows import Count, Port, Seconds
-from tocsin.events.logins import MAX_KEYSTROKES, Asn, Country, Keystrokes, Latitude, Longitude
+from tocsin.events.logins import LONGEST_TIMING, MAX_KEYSTROKES, Asn, Country, Keystrokes, Latitude, Longitude
 from tocsin.events.rows import MAX_TEXT, Name, Text, Time
 from tocsin.events.vitals import Measure
 from tocsin.formats.codes import CODES, epoch_seconds
@@ -25,7 +25,7 @@ _EXPECTED: dict[Any, str] = {
     Measure: "a reading is a number",
 }
 _OTHERWISE: dict[Any, str] = {
-    Keystrokes: f"keystrokes are a list of at most {MAX_KEYSTROKES} timings in ms, such as [95, 130.5, -12]",
+    Keystrokes: "keystrokes are a list of timings in ms, such as [95, 130.5, -12]",
     Country: "a country is a code or a name",
     bool: "it must be true or false",
 }
@@ -41,8 +41,8 @@ def read_value(name: str, kind: Any, value: Any, zone: tzinfo | None) -> Any:
     """Convert to `kind`, or raise ValueError with what such a value must be."""
     if isinstance(value, str) and kind in _EXPECTED:
         value = _respell(kind, value.removeprefix("AS") if kind == Asn else value, zone)
-    elif isinstance(value, str) and kind == Keystrokes:
-        value = _TIMING.findall(value)
+    elif kind == Keystrokes and isinstance(value, str | list | tuple):
+        value = list(map(_timing, (_TIMING.findall(value) if isinstance(value, str) else value)[:MAX_KEYSTROKES]))
     elif isinstance(value, str) and kind in (Text, Name):
         value = value[:MAX_TEXT]  # Refusing it would let a client hide behind a long name.
     try:
@@ -54,6 +54,11 @@ def read_value(name: str, kind: Any, value: Any, zone: tzinfo | None) -> Any:
     elif name in CODES:
         CODES[name][value]
     return value
+
+
+def _timing(value: Any) -> Any:
+    """The browser's user chooses the timings, and must not hide an attempt with too many or too large ones."""
+    return min(max(value, -LONGEST_TIMING), LONGEST_TIMING) if isinstance(value, int | float) else value
 
 
 def _respell(kind: Any, text: str, zone: tzinfo | None) -> Any:

@@ -77,7 +77,8 @@ def read_log(path: Path, column: str | None, settings: Settings) -> Log:
     if file.damage or not accepted or len(faults) > MAX_REJECTED * (accepted + len(faults)):
         raise TocsinError(file.damage or f"too little can be read to learn from. {account}")
     if len(streams := {stream for part in parts for stream in part.batches}) > 1:
-        raise TocsinError(f"{file.name} mixes {' and '.join(sorted(streams))} events; choose one kind with --format")
+        mixed = " and ".join(sorted(streams))
+        raise TocsinError(f"{file.name} mixes {mixed} events; keep one type of those that `tocsin parse` prints")
     batch, found = joined([batch for part in parts for batch in part.batches.values()]), None
     events = batch.events
     if events.dtype == kdd.KDD:

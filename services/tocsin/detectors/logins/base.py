@@ -55,8 +55,7 @@ class Trigger:
     features: dict[str, float]
     login: Login
     """Without its keystrokes, which say something about the password."""
-    source: str | None
-    """Its address as an entity."""
+    address: tuple[int, int]
     cited: Evidence
     earlier: list[Evidence | None]
     """The traces that the fold gave for it."""
@@ -64,6 +63,11 @@ class Trigger:
     @property
     def user(self) -> str:
         return str(self.login.user)
+
+    @property
+    def source(self) -> str | None:
+        """Its address as an entity."""
+        return source_name(*self.address) if any(self.address) else None
 
     @property
     def whence(self) -> str:
@@ -133,5 +137,4 @@ def triggers(batch: Batch, features: Rows, fired: NDArray[np.uint16], traces: Ro
     ):
         cited.event.keystrokes = None
         trail = [next(earlier) if is_filled else None for is_filled in slots]
-        source = source_name(*ip) if any(ip) else None
-        yield Trigger(position, bits, dict(zip(names, values, strict=True)), cited.event, source, cited, trail)
+        yield Trigger(position, bits, dict(zip(names, values, strict=True)), cited.event, ip, cited, trail)

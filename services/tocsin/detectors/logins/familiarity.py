@@ -20,7 +20,8 @@ NOUNS = ("address", "network", "provider", "country", "device", "browser")
 ADDRESS, NETWORK, PROVIDER, COUNTRY, DEVICE, BROWSER, HOUR = range(7)
 TRAITS = len(NOUNS)
 SLOTS = 8
-# Stands for a value that the login does not give. It is learnt like any other, since leaving one out can be a sign.
+# Stands for a value that the login does not give. For a device or a browser it is learnt like any other, since
+# the client chooses to leave those out.
 NOT_GIVEN = 1
 # Each login makes earlier ones count this much less.
 FADING = 0.99
@@ -71,7 +72,7 @@ def _share(profile: Row, trait: int, key: int, at: int) -> float:
     weight, is_ever_given = 0.0, key != NOT_GIVEN
     for slot in range(SLOTS):
         value = profile.values[trait, slot]
-        is_ever_given |= value.key > NOT_GIVEN
+        is_ever_given |= value.key > NOT_GIVEN and trait >= DEVICE
         weight += value.weight if value.key == key and value.trusted_from <= at else 0
     return weight / max(profile.weight, 1) if is_ever_given else np.nan
 
@@ -150,6 +151,15 @@ def learn(profile: Row, values: Values, trusted_from: int) -> None:
         profile.hours[hour] *= FADING
     profile.hours[values[HOUR]] += 1
     profile.logins, profile.weight = profile.logins + 1, profile.weight * FADING + 1
+
+
+@compiled
+def distrust(profile: Row, trusted_from: int, until: int) -> None:
+    """Prolong the probation of what one login brought."""
+    for trait in range(TRAITS):
+        for value in profile.values[trait]:
+            if value.trusted_from == trusted_from:
+                value.trusted_from = until
 
 
 @compiled

@@ -49,9 +49,11 @@ class SiteDetector(TableDetector):
 
 def _password_spray(trigger: Trigger) -> Finding:
     seen, window = trigger.features, span(int(trigger.features["window"]))
+    # In its first hour, a busy site's ordinary failures look the same.
+    is_doubtful = seen["unknown_share"] > 0.5 or seen["is_early"]
     return trigger.finding(
         "password_spray",
-        severity=Severity.LOW if seen["unknown_share"] > 0.5 else Severity.MEDIUM,
+        severity=Severity.LOW if is_doubtful else Severity.MEDIUM,
         confidence=0.6,
         summary=(
             f"{MANY}, about {seen['accounts']:.0f}, had failures from about {seen['addresses']:.0f} unfamiliar "

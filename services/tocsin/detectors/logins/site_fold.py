@@ -25,7 +25,7 @@ WINDOWS = HOUR, DAY
 SLOTS = 1024
 # The usual count is the median of the peaks of so many days.
 DAYS, DEVIATIONS = 14, 4
-# Days over the limit are not among them, unless so many come in a row.
+# Days over the limit are not among them, unless so many come in a row, or it is the first of all.
 LASTING_DAYS = 3
 # After a week, only this much of the allowance for each login is kept, for days that are far busier than usual.
 LEARNING_DAYS, LEARNT_SHARE = 7, 1 / 3
@@ -43,6 +43,7 @@ _WINDOW = np.dtype(
 )
 FACTS = np.dtype(
     [
+        ("started", "<f8"),
         ("day", "<i4"),
         ("days", "<u4"),
         ("alarming_days", "<u4"),  # In a row, before this one.
@@ -54,7 +55,9 @@ FACTS = np.dtype(
         ("trusted", "<u4", (2 * SLOTS,)),  # Pairs of account and address that have succeeded.
     ]
 )
-FEATURES = np.dtype([(name, "<f4") for name in ("window", "accounts", "unknown_share", "addresses", "limit")])
+FEATURES = np.dtype(
+    [(name, "<f4") for name in ("window", "accounts", "unknown_share", "addresses", "limit", "is_early")]
+)
 
 
 class Limits(NamedTuple):
@@ -120,7 +123,7 @@ def _turn_day(site: Row, at: int) -> None:
     """A day next to the current one is a late event's. Any other starts a new one."""
     if not 0 <= site.day - at // DAY <= 1:
         site.alarming_days = min(site.alarming_days + 1, LASTING_DAYS) if site.is_alarming else 0
-        is_usual = site.day > 0 and site.alarming_days in (0, LASTING_DAYS)
+        is_usual = site.day > 0 and (site.alarming_days in (0, LASTING_DAYS) or not site.days)
         for window in site.windows:
             if is_usual:
                 window.peaks[site.days % DAYS] = window.today
@@ -139,6 +142,7 @@ def _weigh(site: Row, number: int, logins: int, at: int, limits: Row, seen: Row)
     window.today = max(window.today, accounts)
     if accounts >= limit and not seen.window:
         seen.window, seen.accounts, seen.unknown_share, seen.limit = WINDOWS[number], accounts, unknown_share, limit
+        seen.is_early = abs(at - site.started) < HOUR and 2 * logins >= accounts
         seen.addresses = _count(site.addresses, at, WINDOWS[number])[0]
     return bool(accounts >= limit)
 
@@ -149,6 +153,7 @@ def observe(
 ) -> None:
     if is_fresh:
         facts[0] = facts[-1]
+        facts[0].started = logins[0].time
     site, limits = facts[0], settings[0]
     for event in range(len(logins)):
         login, seen = logins[event], features[event]

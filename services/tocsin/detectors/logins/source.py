@@ -12,7 +12,7 @@ from tocsin.detectors.logins.keys import source_keys
 from tocsin.detectors.wording import about, counted, span
 from tocsin.events import Batch
 from tocsin.findings import Finding, Reason, Severity
-from tocsin.methods.addresses import are_inside, ranges
+from tocsin.methods.addresses import is_inside, ranges
 from tocsin.methods.population import NOBODY, Population
 
 _ALL = slice(None)
@@ -65,8 +65,7 @@ class SourceDetector(TableDetector):
             if trigger.fired & fold.STRIKES:
                 findings.append(self._failed_logins(trigger))
             if trigger.fired & fold.SPRAY:
-                (is_inside,) = are_inside(batch.events["ip"][[trigger.position]], self._home)
-                findings.append(self._password_spray(trigger, is_inside))
+                findings.append(self._password_spray(trigger))
         return Decision(findings, outcomes["tripped"] != 0, intruders=findings)
 
     def _failed_logins(self, trigger: Trigger) -> Finding:
@@ -85,10 +84,10 @@ class SourceDetector(TableDetector):
             scope=" by address",
         )
 
-    def _password_spray(self, trigger: Trigger, is_inside: bool) -> Finding:
+    def _password_spray(self, trigger: Trigger) -> Finding:
         accounts, unknown = (int(trigger.features[name]) for name in ("accounts", "unknown_accounts"))
         # Every public sshd is tried with the same list of common names.
-        is_background = not is_inside and 2 * unknown > accounts
+        is_background = 2 * unknown > accounts and not is_inside(np.array(trigger.address, np.uint64), self._home)
         missing = f", {unknown} of which do not exist," if unknown else ""
         return trigger.finding(
             "password_spray",

@@ -8,15 +8,15 @@ from numpy.typing import NDArray
 from tocsin.detectors.logins.base import TRAIL, extend_trail
 from tocsin.detectors.logins.keys import account_key
 from tocsin.events import Row, Rows
-from tocsin.events.logins import FAILURE, PASSWORDLESS
-from tocsin.methods.attempts import CONNECTIONS, is_echo
+from tocsin.events.logins import FAILURE, MACHINE, PASSWORDLESS
+from tocsin.methods.attempts import LINES, is_echo
 from tocsin.methods.compiled import compiled
 from tocsin.methods.windows import SIGHTING, count_ones, distance, shift_in, sight, try_alarm
 
 VERSION = 1
 STRIKES, SPRAY, SPRAYED = 1, 2, 4
 
-FAILURES, ACCOUNTS = 16, 32
+FAILURES, ACCOUNTS, REGULAR_BITS = 16, 32, 1024
 # The account's own view reports the first failures at one account. This one follows after a few more, since
 # that view's cooldowns would hide some of many addresses.
 FURTHER_FAILURES = 2
@@ -33,9 +33,9 @@ FACTS = np.dtype(
         ("failures", SIGHTING, (FAILURES,)),  # These two are by account, and lose it when it succeeds.
         ("accounts", SIGHTING, (ACCOUNTS,)),
         ("trail", TRAIL),
-        ("connections", CONNECTIONS),
+        ("lines", LINES),
         ("alarms", SIGHTING, (2, 1)),  # Of strikes, and of a spray.
-        ("success_alarms", SIGHTING, (4,)),  # By account.
+        ("regulars", "u1", (REGULAR_BITS // 8,)),  # A bit for each account that has succeeded from here.
     ]
 )
 FEATURES = np.dtype(
@@ -115,23 +115,20 @@ def _succeed(source: Row, login: Row, limits: Row, seen: Row) -> int:
         if key:
             _forget(source.failures, key)
             _forget(source.accounts, key)
-    return int(SPRAYED * (_is_spraying(limits, seen) and login.user[0] != 0 and not login.marks & PASSWORDLESS))
+    byte, bit = divmod((account_key(login) >> 2) % REGULAR_BITS, 8)
+    is_first = not source.regulars[byte] >> bit & 1
+    source.regulars[byte] |= 1 << bit
+    is_guessable = login.user[0] != 0 and not login.marks & (PASSWORDLESS | MACHINE)
+    return int(SPRAYED * (is_first and is_guessable and _is_spraying(limits, seen)))
 
 
 @compiled
-def _fire(source: Row, tripped: int, account: int, at: int, limits: Row) -> int:
-    fired = 0
+def _fire(source: Row, tripped: int, at: int, limits: Row) -> int:
+    fired = tripped & SPRAYED
     if tripped & STRIKES and try_alarm(source.alarms[0], 1, at, limits.cooldown):
         fired |= STRIKES
     if tripped & SPRAY and try_alarm(source.alarms[1], 1, at, limits.long_cooldown):
         fired |= SPRAY
-    if tripped & SPRAYED:
-        is_repeat = False
-        for alarm in source.success_alarms:
-            is_repeat |= alarm.key == account and distance(alarm, at) < limits.cooldown
-        if not is_repeat:  # Each further account is another that has been taken, so none waits for a free slot.
-            sight(source.success_alarms, account, at)
-            fired |= SPRAYED
     return fired
 
 
@@ -151,14 +148,14 @@ def observe(
         if fresh[event]:
             facts[slots[event]] = facts[-1]
         login, source, seen = logins[event], facts[slots[event]], features[event]
-        if is_echo(source.connections, login):
+        if is_echo(source.lines, source.lines.connections, login):
             continue
         at, account, has_failed = int(login.time), account_key(login), login.outcome == FAILURE
         source.history, source.attempts = shift_in(source.history, has_failed), min(source.attempts + 1, 32)
         seen.failed_share = count_ones(source.history, 32) / source.attempts
         tripped = _fail(source, account, at, limits, seen) if has_failed else _succeed(source, login, limits, seen)
         tripped &= limits.enabled
-        outcomes[event].tripped, outcomes[event].fired = tripped, _fire(source, tripped, account, at, limits)
+        outcomes[event].tripped, outcomes[event].fired = tripped, _fire(source, tripped, at, limits)
         if outcomes[event].fired:
             traces[event, 0], traces[event, 1] = source.trail[0], source.trail[1]
         if has_failed:

@@ -15,11 +15,12 @@ from tocsin.detectors.wording import about, counted, listed, span
 from tocsin.events import Batch
 from tocsin.events.logins import LOGOUT, SUCCESS
 from tocsin.findings import Evidence, Finding, Reason, Severity
-from tocsin.methods.addresses import ranges
+from tocsin.methods.addresses import is_inside, ranges
 from tocsin.methods.cadence import Slack
 from tocsin.methods.population import NOBODY, Population
 
 SETTLED = 0.1
+FOLLOWS_SECONDS = 3600
 
 _FAILURES, _ANCHOR = slice(TRAIL_LENGTH), slice(TRAIL_LENGTH, None)
 _TRAVEL_SEVERITY = {
@@ -53,6 +54,7 @@ class UserDetector(TableDetector):
             guesses=failed.sustained_failures,
             guess_window=failed.sustained_seconds,
             strange_failures=guessed.failures,
+            certain_failures=guessed.certain_failures,
             usual_failures=guessed.usual_failures,
             success_window=guessed.window_seconds,
             least_km=travel.least_km,
@@ -68,6 +70,7 @@ class UserDetector(TableDetector):
             ranges(travel.egress_networks),
             np.array(travel.egress_asns, np.uint32),
         )
+        self._home = ranges(settings.network.home_networks)
         habits = {fold.CADENCE: gap, fold.LENGTH: length}
         self._attacks = 0xFFFF - sum(bit for bit, rule in habits.items() if rule.severity == Severity.INFO)
 
@@ -148,6 +151,9 @@ class UserDetector(TableDetector):
         is_abroad = seen["country_share"] == 0 and seen["logins"] > 0
         # A known device is its owner's. A known address may be shared with whoever guessed.
         is_guess = not seen["is_own_device"] and (failures >= rule.certain_failures or is_abroad)
+        # An account that the Internet is always guessing at also has an owner, who will log in some time later.
+        if not own and not (trigger.near(_FAILURES, FOLLOWS_SECONDS) and self._is_outside(trigger)):
+            is_guess = False
         least = rule.usual_failures if seen["is_usual"] else rule.failures
         new = "" if seen["is_usual"] else ", which is new for this account,"
         elsewhere = f", {failures - own} of them from other addresses" if own < failures else ""
@@ -185,8 +191,14 @@ class UserDetector(TableDetector):
                 Reason("distance between them, in km", round(seen["km"]), (0, rule.least_km)),
             ],
             earlier=earlier,
+            entities={"user": trigger.user, "ip": before.event.ip}
+            if seen["was_stranger"] and before.event.ip
+            else None,
             technique="T1078",
         )
+
+    def _is_outside(self, trigger: Trigger) -> bool:
+        return trigger.source is not None and not is_inside(np.array(trigger.address, np.uint64), self._home)
 
     def _is_settled(self, trigger: Trigger) -> bool:
         """Whether the user's devices and countries are known well enough for a new one to mean something."""

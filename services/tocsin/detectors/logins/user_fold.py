@@ -24,10 +24,11 @@ from tocsin.detectors.logins.familiarity import (
 from tocsin.events import Row, Rows
 from tocsin.events.logins import FAILURE, MACHINE, PASSWORDLESS, PROXY, SUCCESS
 from tocsin.methods.addresses import is_inside
-from tocsin.methods.attempts import CONNECTIONS, is_echo
+from tocsin.methods.attempts import LINES, is_echo
 from tocsin.methods.cadence import HABIT, Slack, Step, follow_gap, follow_length
 from tocsin.methods.compiled import compiled
-from tocsin.methods.windows import SIGHTING, distance, try_alarm
+from tocsin.methods.hashing import short_hash
+from tocsin.methods.windows import SIGHTING, distance, is_near, sight, try_alarm
 
 VERSION = 1
 STRIKES, GUESSING, GUESSED, TRAVEL, CADENCE, LENGTH, UNFAMILIAR = (1 << bit for bit in range(7))
@@ -47,7 +48,7 @@ FAILURES, SESSIONS = 24, 6
 KNOWN_PLACE, KNOWN_DEVICE, KNOWN_BROWSER, STRANGER = range(4)
 
 # A strike is a failure that no success has followed.
-_FAILURE = np.dtype([("at", "<u4"), ("key", "<u4"), ("is_strike", "<u2"), ("is_strange", "<u2")])
+_FAILURE = np.dtype([("at", "<u4"), ("key", "<u4"), ("is_strike", "u1"), ("is_strange", "u1"), ("is_typed", "<u2")])
 _SESSION = np.dtype([("start", "<f8"), ("key", "<u4")])
 FACTS = np.dtype(
     [
@@ -64,9 +65,10 @@ FACTS = np.dtype(
         ("sessions", _SESSION, (SESSIONS,)),
         ("gap", HABIT),
         ("length", HABIT),
-        ("connections", CONNECTIONS),
+        ("lines", LINES),
         ("strike_alarms", SIGHTING, (4,)),  # By address.
-        ("alarms", SIGHTING, (3, 1)),  # Of sustained guessing, of a success after it, and of travel.
+        ("guessing_alarm", SIGHTING, (1,)),
+        ("success_alarms", SIGHTING, (6,)),  # By rule, address and weight of evidence.
     ]
 )
 ALARMS = np.dtype([("unfamiliar", SIGHTING, (2,))])
@@ -88,6 +90,7 @@ FEATURES = np.dtype(
             "kmh",
             "strangeness",  # Of the stranger end of a journey.
             "is_abroad",
+            "was_stranger",  # The stranger end is the earlier one.
             "restlessness",  # How often the user shows a new country, device or browser.
             "measured",  # These three are of a gap in days, or of a length in seconds.
             "usual",
@@ -104,6 +107,7 @@ class Limits(NamedTuple):
     guesses: int
     guess_window: int
     strange_failures: int
+    certain_failures: int
     usual_failures: int
     success_window: int
     least_km: float
@@ -142,6 +146,7 @@ def _is_egress(login: Row, seen: Row, networks: Rows, asns: NDArray[np.uint32], 
 def _fail(user: Row, login: Row, address: int, limits: Row, seen: Row) -> int:
     at, failure = int(login.time), user.failures[user.next_failure]
     failure.key, failure.at, failure.is_strike, failure.is_strange = address, at, 1, not seen.is_usual
+    failure.is_typed = not login.marks & PASSWORDLESS
     user.next_failure = (user.next_failure + 1) % FAILURES
     for slot in range(FAILURES):
         one, apart = user.failures[slot], distance(user.failures[slot], at)
@@ -160,11 +165,12 @@ def _succeed(user: Row, login: Row, address: int, limits: Row, seen: Row) -> int
         if one.key:
             is_own = one.key == address
             is_related = is_own or (one.is_strange != 0) != (seen.is_usual != 0)
-            seen.failures += is_related and distance(one, at) <= limits.success_window
-            seen.own_failures += is_own and distance(one, at) <= limits.success_window
+            is_guess = one.is_typed != 0 and distance(one, at) <= limits.success_window
+            seen.failures += is_related and is_guess
+            seen.own_failures += is_own and is_guess
             one.is_strike = 0
             if is_own or (is_related and seen.is_usual):
-                one.key, one.at, one.is_strange = 0, 0, 0
+                one.key, one.at, one.is_strange, one.is_typed = 0, 0, 0, 0
     for slot in range(len(user.strike_alarms)):
         if user.strike_alarms[slot].key == address:
             user.strike_alarms[slot].key, user.strike_alarms[slot].at = 0, 0
@@ -193,6 +199,7 @@ def _travel(user: Row, login: Row, strangeness: int, limits: Row, seen: Row) -> 
         if login.device and login.device == user.anchor_device:
             seen.strangeness = min(seen.strangeness, KNOWN_DEVICE)
         seen.restlessness = max(churn[COUNTRY], churn[DEVICE], churn[BROWSER])
+        seen.was_stranger = user.anchor_strangeness > strangeness
         seen.is_abroad = not login.country or login.country != user.anchor_country
     # A known device that jumps is on a VPN, or its cookie has been stolen. Only its first jump abroad is news.
     is_first_jump = seen.strangeness == KNOWN_DEVICE and seen.is_abroad and churn[COUNTRY] == 0
@@ -256,22 +263,24 @@ def _close_session(user: Row, login: Row, limits: Row, seen: Row) -> int:
 
 
 @compiled
-def _fire(user: Row, tripped: int, address: int, at: int, limits: Row) -> int:
+def _fire(user: Row, tripped: int, address: int, at: int, limits: Row, seen: Row) -> int:
     fired = tripped & (CADENCE | LENGTH)
-    if tripped & GUESSING and try_alarm(user.alarms[0], 1, at, limits.long_cooldown):
+    if tripped & GUESSING and try_alarm(user.guessing_alarm, 1, at, limits.long_cooldown):
         fired |= GUESSING
     if tripped & STRIKES and not tripped & GUESSING and try_alarm(user.strike_alarms, address, at, limits.cooldown):
         fired |= STRIKES
-    if tripped & GUESSED and try_alarm(user.alarms[1], 1, at, limits.cooldown):
-        fired |= GUESSED
-    if tripped & TRAVEL and try_alarm(user.alarms[2], 1, at, limits.cooldown):
-        fired |= TRAVEL
+    # A success is too rare to flood, so it waits only for a finding that said the same.
+    for rule, weight in ((GUESSED, int(seen.failures >= limits.certain_failures)), (TRAVEL, int(seen.strangeness))):
+        key = short_hash(4 * rule + weight, address)
+        if tripped & rule and not is_near(user.success_alarms, key, at, limits.cooldown):
+            sight(user.success_alarms, key, at)
+            fired |= rule
     return fired
 
 
 @compiled
 def _trusted_from(user: Row, at: int, tripped: int, limits: Row, seen: Row) -> int:
-    if tripped & GUESSED or (tripped & TRAVEL and seen.strangeness > KNOWN_DEVICE):
+    if tripped & GUESSED or (tripped & TRAVEL and seen.strangeness > KNOWN_DEVICE and not seen.was_stranger):
         return at + SUSPECT_PROBATION_SECONDS
     return 0 if user.profile.logins < limits.learning_logins else at + PROBATION_SECONDS
 
@@ -305,7 +314,7 @@ def observe(
         is_near = is_known(numbers, values, ADDRESS) or not is_new(numbers, ADDRESS)
         is_near |= is_known(numbers, values, NETWORK) and is_known(numbers, values, BROWSER)
         seen.is_usual = seen.is_own_device or (is_near and not is_other_device and user.profile.logins > 0)
-        seen.is_echo = is_echo(user.connections, login)
+        seen.is_echo = is_echo(user.lines, user.lines.connections, login)
         if seen.is_echo:
             continue
         if login.outcome == FAILURE:
@@ -317,12 +326,18 @@ def observe(
         else:
             tripped = _close_session(user, login, limits, seen)
         tripped &= limits.enabled
-        outcomes[event].tripped, outcomes[event].fired = tripped, _fire(user, tripped, values[ADDRESS], at, limits)
+        outcomes[event].tripped, outcomes[event].fired = (
+            tripped,
+            _fire(user, tripped, values[ADDRESS], at, limits, seen),
+        )
         if outcomes[event].fired:
             traces[event, 0], traces[event, 1], traces[event, 2] = user.trail[0], user.trail[1], user.anchor
         if login.outcome == FAILURE:
             extend_trail(user.trail, login)
         elif login.outcome == SUCCESS:
+            if tripped & TRAVEL and seen.was_stranger and seen.strangeness > KNOWN_DEVICE:
+                earlier = int(user.anchor.time)
+                familiarity.distrust(user.profile, earlier + PROBATION_SECONDS, earlier + SUSPECT_PROBATION_SECONDS)
             if not user.late and (not tripped & TRAVEL or strangeness == KNOWN_PLACE):
                 _anchor(user, login, strangeness, limits, seen)
             _open_session(user.sessions, login)
