@@ -68,6 +68,7 @@ def observe_habits(
     """`state` has the profiles, and `OPEN_VISITS` visits for each. A click that is not scored keeps its NaN."""
     (profiles, open_visits), (idle_seconds, learning_visits) = state, limits
     unknown, scratch, blank = np.zeros(1, ACTION)[0], np.zeros(STATES), open_visits[-1].visits[0]
+    unscored = np.zeros(1, FEATURES)[0]
     for event in range(len(clicks)):
         click, slot, out = clicks[event], slots[event], features[event]
         if fresh[event] and profiles[slot].ended:
@@ -79,8 +80,9 @@ def observe_habits(
             habits.begin(profile, visit, click, idle_seconds)
         out.symbol = habits.follow(profile, visit, click, crowd, unknown, scratch)
         out.place, out.clicks, profile.ended = place, visit.clicks, max(visit.last, 1)
-        if profile.visits >= (1 if len(crowd.keys) else learning_visits):
-            habits.describe(profile, visit, crowd, out)
+        seen = out if profile.visits >= (1 if len(crowd.keys) else learning_visits) else unscored
+        habits.describe(profile, visit, crowd, seen)
+        visit.distance = habits.distance(seen)
 
 
 @compiled

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tocsin.detectors.clicks.profile import HOURS, MAX_DISTINCT, ONE, OPENING, PLACES, RECENT, find
+from tocsin.detectors.clicks.profile import HOURS, MAX_DISTINCT, ONE, OPENING, PLACES, find
 from tocsin.events import Row
 from tocsin.events.clicks import ATTEMPT, PLAY, SENSITIVE
 from tocsin.methods.compiled import compiled
@@ -17,7 +17,6 @@ from tocsin.methods.hmm import Hmm, forward
 
 DESCRIPTIONS = {
     "new_share": "share of the visit's different actions that are new for the user",
-    "new_click_share": "share of its clicks that are on such actions",
     "novelty_ratio": "its share of new actions, as a multiple of the user's usual share",
     "new_excess": "new actions beyond the number expected of the user",
     "surprise": "rarity of its actions among the user's visits, in bits",
@@ -27,7 +26,6 @@ DESCRIPTIONS = {
     "occasional_share": "share of its actions that the user has done, but seldom",
     "overlap": "likeness of its mix of actions to the user's, from 0 to 1",
     "last_match": "share of its actions that the user's last visit had",
-    "best_match": "share of its actions that the likest recent visit had",
     "new_turn_share": "share of its steps from one action to another that are new for the user",
     "phase_surprise": "rarity of its course under the hidden Markov model, in bits a click",
     "hour_surprise": "rarity of its hour of the day for the user, in bits",
@@ -39,15 +37,14 @@ DESCRIPTIONS = {
     "distinct": "different actions in the visit",
     "length": "clicks in the visit, up to 100",
     "is_counted": "whether the site's population is known",
-    "lift": "how much more the user does its actions than others do, in bits",
-    "opening_lift": "the same for the user's first clicks, in bits",
-    "total_lift": "the sum of that lead over its actions, in bits",
+    "opening_lift": "how much more the user begins with its actions than others do them, in bits",
+    "total_lift": "how much more the user does its actions than others do, in bits for all",
     "rarest": "how much more the user does its most telling action than others do, in bits",
     "rare_recent": "rarity among other users of the actions that it shares with recent visits, in bits",
 }
 COUNTS = ("novelty_ratio", "new_excess", "absence", "usual_absence", "experience", "distinct", "length", "total_lift")
 """Those that span orders of magnitude."""
-REASSURING = ("occasional_share", "overlap", "last_match", "best_match", "lift", "opening_lift", "total_lift", "rarest",
+REASSURING = ("occasional_share", "overlap", "last_match", "opening_lift", "total_lift", "rarest",
               "rare_recent")  # fmt: skip
 CONTEXT = ("usual_absence", "experience", "distinct", "length", "is_counted")
 """These say how to weigh the others, and are no reason for a finding. All the rest speak against the owner."""
@@ -123,8 +120,7 @@ def _meet(profile: Row, visit: Row, action: Row, crowd: Crowd, key: int) -> None
     visit.occasional += (visits >= KNOWN) * (1 - visits / weight)
     visit.surprise -= math.log2(visits / weight + 0.01)
     visit.opening_surprise -= math.log2(openings / weight + 0.01)
-    for back in range(RECENT):
-        visit.matches[back] += action.recent >> back & 1
+    visit.last_matches += action.recent & 1
     if len(crowd.keys):
         in_visits = _common(crowd, VISIT_SHARES, key) + _RARE_IN_VISITS
         in_clicks, whole = _common(crowd, CLICK_SHARES, key) + _RARE_IN_CLICKS, weight + PRIOR_VISITS
@@ -150,7 +146,6 @@ def _kind(profile: Row, visit: Row, action: Row, click: Row) -> int:
 @compiled
 def _count(profile: Row, visit: Row, action: Row, click: Row, crowd: Crowd) -> None:
     rate, share = 1 / min(visit.clicks, MEMORY), action.clicks / ONE / max(profile.weight, 1)
-    visit.new_clicks += rate * ((action.visits < KNOWN * ONE) - visit.new_clicks)
     visit.click_surprise += rate * (-math.log2(share + 1e-4) - visit.click_surprise)
     seen = visit.seen[_place(visit, click.action)]
     if not seen.key:
@@ -194,20 +189,23 @@ def follow(profile: Row, visit: Row, click: Row, crowd: Crowd, unknown: Row, scr
 def describe(profile: Row, visit: Row, crowd: Crowd, out: Row) -> None:
     distinct, early = max(visit.distinct, 1), min(OPENING / visit.clicks, 1)
     usual = early * profile.opening_novelty + (1 - early) * profile.novelty
-    out.new_share, out.new_click_share = visit.new / distinct, visit.new_clicks
+    out.new_share, out.last_match = visit.new / distinct, visit.last_matches / distinct
     out.novelty_ratio, out.new_excess = (out.new_share + 0.1) / (usual + 0.1), visit.new - usual * distinct
     out.surprise, out.opening_surprise = visit.surprise / distinct, visit.opening_surprise / distinct
     out.click_surprise, out.entry_surprise = visit.click_surprise, visit.entry
     out.occasional_share, out.overlap = visit.occasional / distinct, visit.overlap / math.sqrt(visit.clicks)
-    best = 0
-    for back in range(RECENT):
-        best = max(best, visit.matches[back])
-    out.last_match, out.best_match = visit.matches[0] / distinct, best / distinct
     out.new_turn_share, out.phase_surprise = (visit.new_turns + 0.25) / (visit.turns + 0.5), visit.unlikeliness
     out.hour_surprise, out.weekly_surprise = visit.hour, visit.weekly
     out.pace_change = abs(visit.opening_pace - profile.pace)
     out.absence, out.usual_absence = min(visit.absence, 720), math.expm1(profile.absence)
     out.experience, out.distinct, out.length = profile.weight, distinct, min(visit.clicks, MEMORY)
     out.is_counted, out.rarest, out.total_lift = len(crowd.keys) > 0, visit.rarest, visit.lift
-    out.lift, out.opening_lift = visit.lift / distinct, visit.opening_lift / distinct
-    out.rare_recent = visit.rare_recent / distinct
+    out.opening_lift, out.rare_recent = visit.opening_lift / distinct, visit.rare_recent / distinct
+
+
+@compiled
+def distance(seen: Row) -> float:
+    """What decides how much a visit teaches. Its weights are fixed, so that no model can shape its own input."""
+    own = 0.5 * math.asinh(seen.new_excess) + 0.4 * seen.entry_surprise
+    own -= 4 * seen.occasional_share + 2.5 * (seen.overlap + seen.last_match)
+    return float(own - 0.3 * math.asinh(seen.total_lift) - 0.5 * (seen.rarest + seen.rare_recent))

@@ -4,8 +4,6 @@ A visit counts as one however long it is, and each fades those before it. Tallie
 the profile small. Actions are held by hash, so one can come or go without moving any other.
 """
 
-from typing import Any
-
 import numpy as np
 
 from tocsin.events import Row
@@ -17,14 +15,16 @@ FADING = 0.02
 SETS, WAYS = 64, 8
 OPENING = 10
 """The first clicks of a visit are more alike from visit to visit than the rest, so they are also counted apart."""
-RECENT = 16
 HOURS, LONGEST_HOURS = 168, 6
 STATES = 8
 PLACES, MAX_DISTINCT = 128, 100
 
-# A visit with so much more that is new than the user's others may not be the user's, and teaches little.
-ODD_DEVIATIONS, ODD_MARGIN = 1.5, 0.1
-ODD_WEIGHT, ODD_SECONDS = 0.2, 6 * 3600
+USUAL_RATE = 0.1
+
+# A visit that is so much further from the profile than the user's others may not be the user's. It teaches
+# little, and widens the limit only a little, and the next visit has less slack.
+ODD_DEVIATIONS, ODD_MARGIN, AFTER_ODD = 2, 1.5, 0.7
+ODD_WEIGHT, ODD_RATE, ODD_SECONDS = 0.05, 0.03, 6 * 3600
 TRUSTED_VISITS = 8
 
 ACTION = np.dtype(
@@ -44,11 +44,13 @@ PROFILE = np.dtype(
         ("odd_learnt", "<f8"),
         ("visits", "<u4"),
         ("weight", "<f4"),  # Of all visits, as faded.
-        ("opening_novelty", "<f4"),  # This and the next four are running means over visits.
+        ("opening_novelty", "<f4"),  # This and the next five are running means over visits.
         ("novelty", "<f4"),
+        ("distance", "<f4"),
         ("deviation", "<f4"),
         ("pace", "<f4"),
         ("absence", "<f4"),
+        ("was_odd", "<u4"),
         ("hours_weight", "<f4"),
         ("hours", "<u2", (HOURS,)),
         ("actions", ACTION, (SETS * WAYS,)),
@@ -57,22 +59,21 @@ PROFILE = np.dtype(
 SEEN = np.dtype([("key", "<u4"), ("after", "<u2"), ("clicks", "u1"), ("is_opening", "u1")])
 # Over the visit's different actions, and then over its clicks.
 _SUMS = (
-    "new", "surprise", "opening_surprise", "occasional", "lift", "opening_lift", "rare_recent", "rarest", "turns",
-    "new_turns", "new_clicks", "click_surprise", "overlap", "pace", "unlikeliness",
+    "new", "surprise", "opening_surprise", "occasional", "lift", "opening_lift", "rare_recent", "rarest", "last_matches",
+    "turns", "new_turns", "click_surprise", "overlap", "pace", "unlikeliness",
 )  # fmt: skip
 VISIT = np.dtype(
     [
         ("start", "<f8"),
         ("last", "<f8"),
         ("session", "<u4"),
-        ("clicks", "<u4"),  # 0 marks a free place.
+        ("clicks", "<u8"),  # 0 marks a free place.
         ("distinct", "<u4"),
         ("first", "<u4"),
         ("previous", "<u4"),
-        *((name, "<f4") for name in ("opening_novelty", "opening_pace", "absence", "entry", "hour", "weekly")),
+        *((name, "<f4") for name in ("opening_novelty", "opening_pace", "absence", "entry", "hour", "weekly", "distance")),
         *((name, "<f4") for name in _SUMS),
         ("belief", "<f4", (STATES,)),
-        ("matches", "u1", (RECENT,)),  # How many of its actions each recent visit had.
         ("seen", SEEN, (PLACES,)),
     ]
 )
@@ -149,31 +150,36 @@ def _learn_hours(profile: Row, visit: Row, weight: float) -> None:
 
 
 @compiled
-def _learn_usual(profile: Row, visit: Row, novelty: float, limit: float) -> None:
-    """Novelty is cut off at the limit, so that odd visits only slowly make oddness usual."""
-    rate = max(1 / max(profile.visits, 1), 0.05)
-    excess = max(novelty - limit, 0)
-    profile.deviation += rate * (abs(novelty - excess - profile.novelty) - profile.deviation)
-    profile.novelty += rate * (novelty - excess - profile.novelty)
-    profile.opening_novelty += rate * (max(visit.opening_novelty - excess, 0) - profile.opening_novelty)
+def _learn_usual(profile: Row, visit: Row, weight: float) -> None:
+    rate = weight * max(1 / max(profile.visits, 1), USUAL_RATE)
+    profile.novelty += rate * (visit.new / max(visit.distinct, 1) - profile.novelty)
+    profile.opening_novelty += rate * (visit.opening_novelty - profile.opening_novelty)
     profile.pace += rate * (visit.opening_pace - profile.pace)
     profile.absence += rate * (np.log1p(visit.absence) - profile.absence)
 
 
 @compiled
-def learn(profile: Row, visit: Any) -> None:
-    """A burst of odd visits teaches no more than one of them does."""
-    novelty, limit = visit.new / max(visit.distinct, 1), 1.0
-    if profile.visits >= TRUSTED_VISITS:
-        limit = profile.novelty + ODD_DEVIATIONS * profile.deviation + ODD_MARGIN
-    is_trusted = novelty <= limit
-    if not is_trusted:
+def _weigh(profile: Row, visit: Row) -> float:
+    """How much of a visit to learn. A burst of odd visits teaches no more than one of them does."""
+    slack = (ODD_DEVIATIONS * profile.deviation + ODD_MARGIN) * (AFTER_ODD if profile.was_odd else 1)
+    is_odd = profile.visits >= TRUSTED_VISITS and visit.distance > profile.distance + slack
+    profile.was_odd, rate = is_odd, max(1 / max(profile.visits, 1), USUAL_RATE)
+    if is_odd:
         if abs(visit.start - profile.odd_learnt) < ODD_SECONDS:
-            return
-        profile.odd_learnt = visit.start
-    weight = 1.0 if is_trusted else ODD_WEIGHT
-    _learn_usual(profile, visit, novelty, limit)
-    _fade(profile, weight, int(is_trusted))
-    _learn_actions(profile, visit, weight, is_trusted)
-    _learn_hours(profile, visit, weight)
-    profile.visits += 1
+            return 0.0
+        profile.odd_learnt, rate = visit.start, ODD_RATE
+    change = slack if is_odd else visit.distance - profile.distance
+    profile.deviation += rate * (abs(change) * (profile.visits > 1) - profile.deviation)
+    profile.distance += rate * change
+    return ODD_WEIGHT if is_odd else 1.0
+
+
+@compiled
+def learn(profile: Row, visit: Row) -> None:
+    weight = _weigh(profile, visit)
+    if weight:
+        _learn_usual(profile, visit, weight)
+        _fade(profile, weight, int(not profile.was_odd))
+        _learn_actions(profile, visit, weight, not profile.was_odd)
+        _learn_hours(profile, visit, weight)
+        profile.visits += 1
