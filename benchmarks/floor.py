@@ -40,6 +40,17 @@ class Login(msgspec.Struct, gc=False):
     longitude: float | None = None
 
 
+class Click(msgspec.Struct, gc=False):
+    time: float
+    action: str
+    user: str | None = None
+    ip: str | None = None
+    session: str | None = None
+    status: int | None = None
+    user_agent: str | None = None
+
+
+_COMBINED = re.compile(r'(\S+) \S+ (\S+) \[([^]]+)\] "([^"]*)" (\d+) \S+ "[^"]*" "([^"]*)"')
 _SYSLOG = re.compile(r"(\S+) (\S+) ([^\[]+)\[(\d+)\]: (.*)")
 
 decode = msgspec.json.Decoder(Conn).decode
@@ -49,6 +60,8 @@ DECODERS: dict[str, Decode] = {
     "flows": decode,
     "logins": msgspec.json.Decoder(Login).decode,
     "sshd": lambda line: _SYSLOG.match(line.decode()).groups(),  # The header alone.
+    "clicks": msgspec.json.Decoder(Click).decode,
+    "access_log": lambda line: _COMBINED.match(line.decode()).groups(),
 }
 
 

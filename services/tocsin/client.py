@@ -15,10 +15,10 @@ from kafka.errors import KafkaError
 
 from tocsin.config import KafkaSettings, Settings
 from tocsin.errors import Unavailable
-from tocsin.events import Event, Flow, Login
+from tocsin.events import Click, Event, Flow, Login
 from tocsin.formats.native import checked
 
-__all__ = ["Flow", "Login", "Producer", "Unavailable"]
+__all__ = ["Click", "Flow", "Login", "Producer", "Unavailable"]
 
 MAX_UNACKNOWLEDGED = 20_000
 

@@ -33,7 +33,7 @@ def test_scenario(expected):
     assert [
         {"rule": finding.rule, "severity": finding.severity, **finding.entities}
         for finding in findings
-        if not finding.model
+        if not finding.model or finding.stream == "clicks"
     ] == wanted["findings"]
 
 

@@ -6,8 +6,8 @@ from tocsin.adapters.logs import configure_logging
 from tocsin.apps.host import Opener, host
 from tocsin.config import Settings
 
-PORTS = {"all": 9470, "router": 9471, "network": 9472, "notifier": 9473, "logins": 9474}
-STREAMS = ("network", "logins")
+PORTS = {"all": 9470, "router": 9471, "network": 9472, "notifier": 9473, "logins": 9474, "clicks": 9476}
+STREAMS = ("network", "logins", "clicks")
 
 
 def _openers(name: str, settings: Settings) -> dict[str, Opener]:

@@ -14,6 +14,7 @@ class ServiceName(StrEnum):
     ROUTER = "router"
     NETWORK = "network"
     LOGINS = "logins"
+    CLICKS = "clicks"
     NOTIFIER = "notifier"
     ALL = "all"
 

@@ -61,7 +61,9 @@ def serve(
     if least and least > len(own.trusted):
         raise TocsinError(f"--least is {least}, but the keys name only {len(own.trusted)} participants")
     terms = server.Terms(model, host, port, least or len(own.trusted) // 2 + 1, wait_seconds, round_seconds, max_rows)
-    outcome = server.serve(terms, own, _say, lambda bound: _say(f"Waiting on {host}:{bound} for {', '.join(own.trusted)}"))
+    outcome = server.serve(
+        terms, own, _say, lambda bound: _say(f"Waiting on {host}:{bound} for {', '.join(own.trusted)}")
+    )
     bundle, results = reporting.write(outcome, shipped, out)
     print_results(results)
     _say(f"{bundle.label} is in {out}. Copy it to each site, and there: tocsin models promote {out}")

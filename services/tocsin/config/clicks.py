@@ -11,9 +11,10 @@ class ClickInput(Section):
     trusted_proxies: Networks = Field(default=[], description="Your proxies, whose forwarded addresses are believed")
     templates: Names = Field(default=[], description="Paths whose ids are not recognised, such as `/u/{name}/posts`")
     assets: Names = Field(
-        default="css js mjs map png jpg jpeg gif svg ico webp avif bmp woff woff2 ttf otf eot webmanifest".split(),
+        default=["css", "js", "mjs", "map", "png", "jpg", "jpeg", "gif", "svg", "ico", "webp", "avif", "bmp", "woff",
+                 "woff2", "ttf", "otf", "eot", "webmanifest"],
         description="File extensions of static assets, which no rule sees",
-    )
+    )  # fmt: skip
     sensitive_actions: Names = Field(
         default=[
             "password", "passwd", "payout", "bank account", "payment method", "withdraw", "mfa", "2fa", "two factor",

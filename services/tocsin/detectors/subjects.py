@@ -46,5 +46,3 @@ def source_hashes(rows: Rows) -> NDArray[np.uint64]:
 
 def source_name(high: int, low: int) -> str:
     return f"{address_text(high, 0)}/64" if high else address_text(high, low)
-
-

@@ -1,7 +1,7 @@
 """Logins."""
 
 import math
-from typing import Annotated, Any, ClassVar, TypeAlias
+from typing import Annotated, ClassVar, TypeAlias
 
 import msgspec
 import numpy as np

@@ -1,9 +1,11 @@
 """nginx's and Apache's access logs: common, combined, either after a virtual host, and JSON."""
 
 import re
+from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
 from ipaddress import ip_address
+from itertools import takewhile
 from typing import Any
 
 from tocsin.config.clicks import ClickInput
@@ -13,7 +15,7 @@ from tocsin.events.rows import ABSENT, MAX_TEXT, Name, Text, Time
 from tocsin.formats.actions import Actions
 from tocsin.formats.codes import Codes
 from tocsin.formats.outcomes import Ignored, Rejected, shown
-from tocsin.formats.shapes import Decode, Field, Format, Path, Shape, lookup
+from tocsin.formats.shapes import Decode, Field, Format, Shape, guard
 from tocsin.formats.wall_clock import MONTHS
 
 _STAMP = rf"\d\d/(?:{'|'.join(MONTHS)})/\d{{4}}:\d\d:\d\d:\d\d(?:\.\d+)? [+-]\d{{4}}"
@@ -24,8 +26,8 @@ _LINE = re.compile(
     rf'(?: {_QUOTED} "([^"\\]*+(?:\\.[^"\\]*+)*+)"?(.*))?\s*'
 )
 # A virtual host, the peer after any forwarded addresses, the ident, and the user.
-_HEAD = re.compile(r"\s*(?:(?:\S*[^\s,]) (?=\S*[.:]\S* ))??((?:[^\s,]+, ?)*[^\s,]+) -(?: (.*))? ")
-_FORWARDED = re.compile(r' "((?:[^",]*, ?)*(?:[\d.]{7,15}(?::\d+)?|\[?[\da-fA-F]*:[\da-fA-F:.]+(?:\]:\d+)?))"')
+_HEAD = re.compile(r"\s*(?:[^\s,]+ (?=\S*[.:]))?+((?:[^\s,]+, ?)*+[^\s,]+) ([^\s:]+)(?: (.*))? ")
+_FORWARDED = re.compile(f" {_QUOTED}")
 _PORT = re.compile(r"([\d.]+):\d+|\[(.*)\](?::\d+)?")
 _ERROR = re.compile(r"\d{4}/\d\d/\d\d \d\d:\d\d:\d\d \[\w+\] \d+#|\[\w{3} \w{3} [ \d]\d \d\d:[\d:.]+ \d{4}\] \[")
 
@@ -41,7 +43,7 @@ _PARTS: dict[str, tuple[Any, list[str]]] = {
     "user_agent": (Text, ["http_user_agent", "user_agent", "userAgent", "agent"]),
     "forwarded": (str, ["http_x_forwarded_for", "x_forwarded_for", "forwarded_for", "xff"]),
 }
-_NEEDED = ("time", "peer", "target")
+_NEEDED = ("time", "peer", "target", "status")
 
 
 @lru_cache(maxsize=4096)
@@ -68,36 +70,41 @@ class AccessLog(Format):
     def line_decoder(self, line: str) -> Decode | None:
         if _ERROR.match(line):
             raise Ignored("a line of the server's error log")
-        return self._line if (found := _LINE.fullmatch(line)) and _HEAD.fullmatch(found[1]) else None
+        with suppress(ValueError):
+            return self._line if (found := _LINE.fullmatch(line)) and self._heads[found[1]] else None
+        return None
 
     def recognise(self, document: dict[str, Any]) -> Shape | None:
-        paths = [next(((key,) for key in keys if _is_value(document.get(key))), None) for _, keys in _PARTS.values()]
-        named = dict(zip(_PARTS, paths, strict=True))
-        if not all(named[name] for name in (*_NEEDED, "status")):
+        scalars = {key for key, value in document.items() if not isinstance(value, dict | list)}
+        keys = {name: next(filter(scalars.__contains__, keys), "") for name, (_, keys) in _PARTS.items()}
+        if not all(keys[name] for name in _NEEDED):
             return None
-        is_local = bool(re.fullmatch(rf"\[?{_STAMP}\]?", str(lookup(document, named["time"] or ()))))
-        return self._shape(tuple(paths), is_local)
+        return self._shape(tuple(keys.values()), bool(re.fullmatch(rf"\[?{_STAMP}\]?", str(document[keys["time"]]))))
 
-    def _make_shape(self, paths: tuple[Path | None, ...], is_local: bool) -> Shape:
-        """A part that this record lacks is looked for under its first name, since a later one may have it."""
-        kinds = {name: kind for name, (kind, _) in _PARTS.items()} | ({"time": str} if is_local else {})
-        named = ((name, path or (_PARTS[name][1][0],)) for name, path in zip(_PARTS, paths, strict=True))
-        fields = tuple(Field(name, path, kinds[name], name in _NEEDED) for name, path in named)
+    def _make_shape(self, keys: tuple[str, ...], is_local: bool) -> Shape:
+        """A later record that has a better key for some part needs a shape of its own."""
+        fields, guards = [], []
+        for (name, (kind, known)), key in zip(_PARTS.items(), keys, strict=True):
+            if key:
+                fields.append(Field(name, (key,), str if is_local and name == "time" else kind, name in _NEEDED))
+            guards += [guard((other,), [None], required=False) for other in takewhile(key.__ne__, known)]
 
         def finish(record: Any) -> Request:
             time = _local_time(record.time) if is_local else record.time
             target = record.target if " " in record.target else f"{record.verb or '-'} {record.target}"
             hops = f"{record.forwarded or ''},{record.peer}"
-            return self._request(time, target, record.user, self._client(hops), record.status, record.user_agent, record.session)
+            return self._request(
+                time, target, record.user, self._client(hops), record.status, record.user_agent, record.session
+            )
 
-        return Shape(fields, finish=finish, native=Click)
+        return Shape(tuple(fields), tuple(guards), finish, Click, absent=tuple(_PARTS))
 
     def _line(self, line: bytes) -> Request:
         if not (found := _LINE.fullmatch(line.decode())):
             raise ValueError("a line of another kind")
         head, stamp, request, status, _, agent, rest = found.groups()
         peer, client, user = self._heads[head]
-        if rest and self._proxies and (forwarded := _FORWARDED.search(rest)):
+        if rest and self._proxies and (forwarded := _FORWARDED.match(rest)):
             client = self._client(f"{forwarded[1]},{peer}")
         code = None if status == "-" else int(status)
         return self._request(_seconds(stamp), request, user, client, code, agent and agent[:MAX_TEXT], None)
@@ -117,9 +124,10 @@ class AccessLog(Format):
 
     def _head(self, head: str) -> tuple[str, str | None, str | None]:
         """The addresses as written, the client among them, and the user."""
-        if not (found := _HEAD.fullmatch(head + " ")):
+        found = _HEAD.fullmatch(head + " ")
+        if not found or not ((client := self._client(found[1])) or found[2] == "-"):
             raise ValueError("a line of another kind")
-        return found[1], self._client(found[1]), None if found[2] in (None, '""') else found[2][:MAX_TEXT]
+        return found[1], client, None if found[3] in (None, '""') else found[3][:MAX_TEXT]
 
     def _client(self, hops: str) -> str | None:
         """The nearest address that is no trusted proxy. Whatever stands left of it is the client's own claim."""
@@ -140,10 +148,6 @@ class AccessLog(Format):
             return None, False
         address = getattr(address, "ipv4_mapped", None) or address
         return str(address), any(address in network for network in self._proxies)
-
-
-def _is_value(value: Any) -> bool:
-    return isinstance(value, str | int | float)
 
 
 def _local_time(text: str) -> float:

@@ -5,14 +5,12 @@ from collections.abc import Callable
 from tocsin.config import InputSettings
 from tocsin.errors import TocsinError
 from tocsin.events import Click, Flow, Login
+from tocsin.formats.access_log import AccessLog
 from tocsin.formats.auth0 import Auth0
 from tocsin.formats.aws_vpc import AwsVpc
+from tocsin.formats.click_rows import ClickPacker
 from tocsin.formats.ecs import Ecs
 from tocsin.formats.entra import Entra
-from tocsin.formats.access_log import AccessLog
-from tocsin.formats.click_rows import ClickPacker
-from tocsin.formats.segment import Segment
-from tocsin.formats.snowplow import Snowplow
 from tocsin.formats.flow_rows import FlowPacker
 from tocsin.formats.keycloak import Keycloak
 from tocsin.formats.login_rows import LoginPacker
@@ -20,7 +18,9 @@ from tocsin.formats.mapped import Mapped
 from tocsin.formats.native import Native
 from tocsin.formats.okta import Okta
 from tocsin.formats.packing import Packer
+from tocsin.formats.segment import Segment
 from tocsin.formats.shapes import Format
+from tocsin.formats.snowplow import Snowplow
 from tocsin.formats.sshd import Sshd
 from tocsin.formats.suricata import Suricata
 from tocsin.formats.wall_clock import WallClock
@@ -41,8 +41,8 @@ def formats(settings: InputSettings, latest: Callable[[], float]) -> list[Format
         AwsVpc(),
         Segment(),
         Snowplow(),
-        AccessLog(settings.clicks),
         Sshd(clock),
+        AccessLog(settings.clicks),
         Native(),
     ]
     chosen = [family for family in known if settings.format in (None, family.name)]

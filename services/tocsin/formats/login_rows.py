@@ -6,12 +6,10 @@ from typing import Any
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 from tocsin.config import InputSettings
 from tocsin.events import LOGIN, Batch, Bytes, Row, Rows
 from tocsin.events.logins import MACHINE, PASSWORDLESS, PROXY, UNKNOWN_USER
-from tocsin.events.rows import ABSENT
 from tocsin.formats.codes import CODES, LARGEST_EPOCH, Codes, epoch_seconds
 from tocsin.formats.identities import Identities, digest, is_machine
 from tocsin.formats.packing import finish, require_codes, require_subject
@@ -26,10 +24,7 @@ from tocsin.methods.msgpack import (
     read_ipv4,
     read_number,
     read_text,
-    word_code,
-    words,
 )
-
 
 
 @compiled

@@ -41,6 +41,8 @@ def _json(native: type[Event]) -> Shape:
     guards = [guard(("type",), [type_name(native)], required=False)]
     if native is not Flow:
         guards.append(guard(("src_ip",), [None], required=False))
+    if native is Click:
+        guards.append(guard(("outcome",), [None], required=False))
     return Shape(_own_fields(native), tuple(guards), native=native)
 
 

@@ -1,5 +1,6 @@
 """Segment's `track`, `page` and `screen` calls, alone or in batches."""
 
+from datetime import MAXYEAR
 from typing import Any, Literal
 
 import msgspec
@@ -37,9 +38,12 @@ def _click(record: Any) -> Click:
     else:
         names = record.path, record.page_path, record.url, record.name, record.kind
         action = next(given(name) for name in names if isinstance(name, str) and given(name))
-    if not (time and action):
-        raise Rejected(f"{'event' if time else 'timestamp'} is missing, but every click needs one")
     user = given(record.user) or given(record.anonymous)
+    if not (time and action and user):
+        missing = "timestamp" if not time else "event" if not action else "userId or anonymousId"
+        raise Rejected(f"{missing} is missing, but every call needs one")
+    if isinstance(time, float) and time <= MAXYEAR:
+        raise Rejected(f"timestamp is {time:g}, but a click needs more than a year, such as 2026-01-31T12:00:00Z")
     return Click(time, action[:MAX_TEXT], user, record.ip, record.session, None, record.user_agent)
 
 

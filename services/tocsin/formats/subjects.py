@@ -36,5 +36,3 @@ def hash_text(data: Bytes, at: int, skips_versions: bool) -> tuple[int, int]:
 def have_subjects(rows: Rows) -> NDArray[np.bool_]:
     named: NDArray[np.bool_] = (rows["user"][:, 0] | rows["ip"][:, 0] | rows["ip"][:, 1]) != 0
     return named
-
-

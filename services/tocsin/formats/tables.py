@@ -122,7 +122,8 @@ class Tables:
             self._configured = [layout for layout in layouts if layout and layout.shape]
             if not self._configured:
                 raise TocsinError(
-                    "input.columns must name a flow's time, both addresses and protocol, or a login's time and outcome"
+                    "input.columns must name a flow's time, both addresses and protocol, a login's time and outcome, "
+                    "or a click's time and action"
                 )
 
     def learn(self, header: Header) -> bool:
@@ -183,7 +184,8 @@ class Tables:
         if max(map(line.count, SEPARATORS.strip(" "))) >= 3:
             raise HeaderMissing(
                 "no header names this row's columns as a flow's (time, src_ip, dst_ip, protocol, or Zeek's "
-                "or AWS's names) or a login's (time, outcome, user or ip); add one, or set input.columns"
+                "or AWS's names), a login's (time, outcome, user or ip) or a click's (time, action, user or ip); "
+                "add one, or set input.columns"
             )
         raise Unrecognised(f"the line is in none of the formats {', '.join(f.name for f in self._formats)}")
 

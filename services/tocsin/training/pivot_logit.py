@@ -10,9 +10,9 @@ from scipy.optimize import Bounds, minimize
 
 from tocsin.engine.bundles import Graph, Matrix
 from tocsin.engine.models import Model
+from tocsin.methods.pivot_logit import REACH, SUREST, Design, Floats, Parameters, Shard, Summary, flat
 from tocsin.training.bundling import describe
 from tocsin.training.examples import BALANCES
-from tocsin.methods.pivot_logit import REACH, SUREST, Design, Floats, Parameters, Shard, Summary, flat
 
 METHOD = "pivot-logit"
 MAX_ROUNDS = 1000

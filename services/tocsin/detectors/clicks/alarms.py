@@ -51,7 +51,7 @@ class AutomationLimits(NamedTuple):
 def _keep(trace: Row, click: Row, texts: Bytes) -> None:
     trace.time, trace.source, trace.offset, trace.index = click.time, click.source, click.offset, click.index
     trace.status, trace.ip[0], trace.ip[1] = click.status, click.ip[0], click.ip[1]
-    start, end = read_text(texts, read_text(texts, np.int64(click.text_start))[1])
+    start, end = read_text(texts, read_text(texts, int(np.int64(click.text_start)))[1])
     for at in range(min(end - start, ACTION_BYTES)):
         trace.action[at] = texts[start + at]
 

@@ -24,6 +24,8 @@ DESCRIPTIONS = {
 # Beyond these a count says nothing more, and would only outweigh the rest in training.
 _MOST_ITEMS, _MOST_MISSING, _MOST_ATTEMPTS, _MOST_PLAYS = 1000, 200, 100, 150
 
+STRAYS = 3
+"""More clicks in a row from long before are not late ones, but an older log."""
 FADING_SECONDS = 4 * 3600
 REMEMBERED, RETURN_FADING = 32, 0.005
 # Requests closer than this are one page with its parts.
@@ -35,10 +37,10 @@ SHORT_PLAY_SECONDS, CLOCKWORK = 75, 0.03
 CONDUCT = np.dtype(
     [
         *((name, "<f8") for name in ("start", "last", "beat", "played")),
-        *((name, "<u4") for name in ("clicks", "beats", "items", "attempts", "plays")),
+        *((name, "<u4") for name in ("clicks", "beats", "items", "attempts", "plays", "strays")),
         # Gaps between beats are taken as logarithms.
         *((name, "<f4") for name in ("gap", "unevenness", "fresh_share", "attempt_share", "play_gap")),
-        *((name, "<f4") for name in (*DESCRIPTIONS, "spare")),
+        *((name, "<f4") for name in DESCRIPTIONS),
         ("recent", "<u4", (REMEMBERED,)),
     ]
 )
@@ -107,10 +109,11 @@ def _play(conduct: Row, time: float) -> None:
 
 @compiled
 def follow(conducts: Row, slot: int, click: Row, is_new: bool, idle_seconds: float, out: Row) -> None:
-    if is_new or abs(click.time - conducts[slot].last) > idle_seconds:
-        conducts[slot] = conducts[-1]
-        conducts[slot].start = conducts[slot].beat = click.time
     conduct = conducts[slot]
+    conduct.strays = conduct.strays + 1 if conduct.last - click.time > idle_seconds else 0
+    if is_new or click.time - conduct.last > idle_seconds or conduct.strays > STRAYS:
+        conducts[slot] = conducts[-1]
+        conduct.start = conduct.beat = click.time
     conduct.clicks, conduct.last = conduct.clicks + 1, max(conduct.last, click.time)
     _keep_time(conduct, click.time)
     _fetch(conduct, click)

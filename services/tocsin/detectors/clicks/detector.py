@@ -48,7 +48,7 @@ class _Judged(NamedTuple):
 
 
 def blank_features(count: int) -> Rows:
-    return np.full((count, len(fold.FEATURES)), np.nan, np.float32).view(fold.FEATURES).reshape(count)
+    return np.full((count, fold.FEATURES.itemsize // 4), np.nan, np.float32).view(fold.FEATURES).reshape(count)
 
 
 class SourceDetector(TableDetector):
@@ -62,7 +62,9 @@ class SourceDetector(TableDetector):
         self._conducts, self._cooldowns = entities.parts[:2]
         self._settings, rule = settings.clicks, settings.clicks.automation
         least = rule.least_items, rule.least_attempts, rule.least_plays
-        self._limits = alarms.AutomationLimits(rule.threshold if rule.enabled else np.inf, *least, rule.cooldown_seconds)
+        self._limits = alarms.AutomationLimits(
+            rule.threshold if rule.enabled else np.inf, *least, rule.cooldown_seconds
+        )
         self._judges = [self._judge_conduct]
 
     def _keys(self, clicks: Rows) -> NDArray[np.uint64]:
@@ -88,7 +90,9 @@ class SourceDetector(TableDetector):
         findings = []
         if scores and len(fired := outcomes["is_fired"].nonzero()[0]):
             drivers = scores.explain(features.take(fired), AUTOMATION)
-            for at, cited, ip, own in zip(fired, _cite(batch[fired]), batch.events["ip"][fired], drivers, strict=True):
+            for at, cited, ip, own in zip(
+                fired.tolist(), _cite(batch[fired]), batch.events["ip"][fired], drivers, strict=True
+            ):
                 reasons = _reasons(own, float(values[at]), self._limits.threshold)
                 entities = _entities(cited.event.user if self.subject == "user" else None, ip)
                 kind = int(outcomes["kind"][at])
@@ -137,7 +141,9 @@ class UserDetector(SourceDetector):
         self._fold(batch.events, observation.notes[0], state, population, observation.features)
         return observation
 
-    def rehearse(self, user: NDArray[np.uint64], clicks: Rows, visits: NDArray[np.int64], population: Population) -> Rows:
+    def rehearse(
+        self, user: NDArray[np.uint64], clicks: Rows, visits: NDArray[np.int64], population: Population
+    ) -> Rows:
         """The features that each of these visits would have if it were the user's next. No state changes.
 
         Visits are numbered from 0. The user must have been seen.
@@ -166,7 +172,7 @@ class UserDetector(SourceDetector):
         findings = []
         if scores and len(raised := outcomes["is_raised"].nonzero()[0]):
             drivers, hmm = scores.explain(features.take(raised), TAKEOVER), crowd_of(population).hmm
-            for at, cited, own in zip(raised, _cite(batch[raised]), drivers, strict=True):
+            for at, cited, own in zip(raised.tolist(), _cite(batch[raised]), drivers, strict=True):
                 reasons = _reasons(own, float(values[at]), limits.odd)
                 finding = _takeover(batch, at, cited, stories[at], features[at], reasons, hmm, scores.model)
                 findings.append((at, finding))

@@ -41,17 +41,14 @@ def _visit_of(profile: Row, visits: Rows, click: Row, idle_seconds: float, blank
     """A visit is learnt only once it is over, so that it cannot make itself look usual."""
     for _ in range(OPEN_VISITS):
         stalest = _stalest(visits)
-        if stalest >= 0 and abs(click.time - visits[stalest].last) > idle_seconds:
+        if stalest >= 0 and click.time - visits[stalest].last > idle_seconds:
             _close(profile, visits, stalest, blank)
     chosen = -1
     for place in range(OPEN_VISITS):
         if not visits[place].clicks:
             chosen = place
-        elif visits[place].session == click.session:
-            if abs(click.time - visits[place].last) <= idle_seconds:
-                return place
-            _close(profile, visits, place, blank)  # One of the two has a wrong date.
-            chosen = place
+        elif visits[place].session == click.session and visits[place].last - click.time <= idle_seconds:
+            return place
     if chosen < 0:
         chosen = _stalest(visits)
         # Otherwise a client could stay unjudged by taking a new session every few clicks.

@@ -59,8 +59,8 @@ PROFILE = np.dtype(
 SEEN = np.dtype([("key", "<u4"), ("after", "<u2"), ("clicks", "u1"), ("is_opening", "u1")])
 # Over the visit's different actions, and then over its clicks.
 _SUMS = (
-    "new", "surprise", "opening_surprise", "occasional", "lift", "opening_lift", "rare_recent", "rarest", "last_matches",
-    "turns", "new_turns", "click_surprise", "overlap", "pace", "unlikeliness",
+    "new", "surprise", "opening_surprise", "occasional", "lift", "opening_lift", "rare_recent", "rarest",
+    "last_matches", "turns", "new_turns", "click_surprise", "overlap", "pace", "unlikeliness",
 )  # fmt: skip
 VISIT = np.dtype(
     [
@@ -71,7 +71,10 @@ VISIT = np.dtype(
         ("distinct", "<u4"),
         ("first", "<u4"),
         ("previous", "<u4"),
-        *((name, "<f4") for name in ("opening_novelty", "opening_pace", "absence", "entry", "hour", "weekly", "distance")),
+        *(
+            (name, "<f4")
+            for name in ("opening_novelty", "opening_pace", "absence", "entry", "hour", "weekly", "distance")
+        ),
         *((name, "<f4") for name in _SUMS),
         ("belief", "<f4", (STATES,)),
         ("seen", SEEN, (PLACES,)),

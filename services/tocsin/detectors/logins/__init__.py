@@ -41,7 +41,5 @@ SITE = View(
     selects=keys.are_named_attempts,
     reads_texts=False,
 )
-TYPING = View(
-    "logins", "logins-typing", LOGIN, user_hashes, TypingDetector, typing_fold.FEATURES, selects=are_typed
-)
+TYPING = View("logins", "logins-typing", LOGIN, user_hashes, TypingDetector, typing_fold.FEATURES, selects=are_typed)
 VIEWS = USER, SOURCE, SITE, TYPING

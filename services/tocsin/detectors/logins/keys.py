@@ -5,9 +5,8 @@ from numpy.typing import NDArray
 
 from tocsin.events import Row, Rows
 from tocsin.events.logins import LOGOUT, UNKNOWN_USER
-from tocsin.events.rows import address_text
 from tocsin.methods.compiled import compiled
-from tocsin.methods.hashing import hash_pair, short_hash
+from tocsin.methods.hashing import short_hash
 
 Mask = NDArray[np.bool_]
 
@@ -47,5 +46,3 @@ def are_named_attempts(logins: Rows) -> Mask:
 
 def site_hashes(logins: Rows) -> NDArray[np.uint64]:
     return np.zeros(len(logins), np.uint64)
-
-

@@ -21,7 +21,7 @@ from tocsin.training.clicks import examples, fitting, public, trials, whole_logs
 from tocsin.training.clicks.examples import DESIGN, MODEL, NAMES
 from tocsin.training.clicks.phases import fit_hmm
 from tocsin.training.clicks.ranking import Ranking, ranked
-from tocsin.training.clicks.shipped import SETTINGS, before, command_examples, untimed
+from tocsin.training.clicks.shipped import SETTINGS, TIMED, before, command_examples, untimed
 from tocsin.training.clicks.trials import Casting, Populations, Trials, Visits
 from tocsin.training.examples import Examples
 from tocsin.training.pivot_logit import fit_pooled, to_graph
@@ -30,7 +30,7 @@ from tocsin.training.results import Plot, Results, Table, Track
 LEAST_TRAINING_VISITS, LEAST_TEST_VISITS = 10, 5
 RESAMPLES = 100
 HEADLINE = "Fitted on the training part, with the population"
-_WITHOUT = {"the HMM": ["phase_surprise"], "hours, pace and absence": np.array(NAMES)[np.isnan(untimed(np.zeros(len(NAMES))))]}
+_WITHOUT = {"the HMM": np.isin(NAMES, ["phase_surprise"]), "hours, pace and absence": TIMED}
 _BASELINE = "Baseline: the rarity of its actions alone"
 
 
@@ -57,7 +57,9 @@ class Scored:
         draws = np.random.default_rng(seed).multinomial(len(names), np.full(len(names), 1 / len(names)), RESAMPLES)
         drawn = [measures(ranked(np.nan_to_num(self.scores, nan=-1e9), self.is_stranger, one[owners])) for one in draws]
         ends = np.quantile(drawn, [0.025, 0.975], axis=0).T
-        return [f"{cell} ({' to '.join(map(form.format, own))})" for cell, form, own in zip(cells, forms, ends, strict=True)]
+        return [
+            f"{cell} ({' to '.join(map(form.format, own))})" for cell, form, own in zip(cells, forms, ends, strict=True)
+        ]
 
 
 def _odds(graph: Graph, matrix: Matrix) -> NDArray[Any]:
@@ -66,15 +68,18 @@ def _odds(graph: Graph, matrix: Matrix) -> NDArray[Any]:
 
 def _fits(rows: Examples, withouts: Sequence[str]) -> dict[str, Graph]:
     designs = {HEADLINE: DESIGN} | {
-        f"The same without {name}": replace(DESIGN, used=DESIGN.used & ~np.isin(NAMES, _WITHOUT[name]))
-        for name in withouts
+        f"The same without {name}": replace(DESIGN, used=DESIGN.used & ~_WITHOUT[name]) for name in withouts
     }
     return {name: to_graph(design, fit_pooled(design, rows.matrix, rows.labels)) for name, design in designs.items()}
 
 
 def _proxy_half(visits: Visits, enrolled: NDArray[np.uint64], shipped: Bundle, seed: int) -> dict[str, Scored]:
     """The classifier, the HMM and the population know only the enrolled half."""
-    is_enrolled, is_long, is_test = np.isin(visits.users, enrolled), visits.sizes >= OPENING, visits.starts >= public.PROXY_TEST
+    is_enrolled, is_long, is_test = (
+        np.isin(visits.users, enrolled),
+        visits.sizes >= OPENING,
+        visits.starts >= public.PROXY_TEST,
+    )
     owners = np.array([
         user for user in enrolled
         if np.sum((own := is_long & (visits.users == user)) & ~is_test) >= LEAST_TRAINING_VISITS
@@ -84,7 +89,9 @@ def _proxy_half(visits: Visits, enrolled: NDArray[np.uint64], shipped: Bundle, s
     training = before(clicks.take(np.argsort(clicks["time"], kind="stable")), public.PROXY_TEST)
     hmm, casting = fit_hmm(training, SETTINGS), Casting(owners, np.flatnonzero(~is_enrolled & is_long & is_test))
     rows = [
-        examples.of_trials(examples.swap_users(training, public.MONTHS[:3], hmm, SETTINGS, seed + turn, [OPENING]), [OPENING])
+        examples.of_trials(
+            examples.swap_users(training, public.MONTHS[:3], hmm, SETTINGS, seed + turn, [OPENING]), [OPENING]
+        )
         for turn in range(3)
     ]
     graphs = _fits(examples.join(rows), list(_WITHOUT))
@@ -140,14 +147,17 @@ def _schonlau(data: Path, shipped: Bundle, seed: int) -> dict[str, Scored]:
 
 def _table(title: str, variants: dict[str, Scored], rates: Sequence[float], seed: int) -> Table:
     first = variants[HEADLINE]
-    sizes = f"{len(np.unique(first.owners))} owners, {np.sum(~first.is_stranger):,} own and {first.is_stranger.sum():,} other"
+    strangers = first.is_stranger.sum()
+    sizes = f"{len(np.unique(first.owners))} owners, {len(first.owners) - strangers:,} own and {strangers:,} other"
     rows = [[name, *one.cells(rates, seed, intervals=one is first)] for name, one in variants.items()]
     return Table(f"{title} ({sizes})", ["", "AUC", *(f"Recall at {rate:.1%} FPR" for rate in rates)], rows)
 
 
 def _curves(title: str, variants: dict[str, Scored]) -> Plot:
     rates = np.linspace(0, 0.1, 51).tolist()
-    lines = {name: (rates, list(map(one.ranking.recall, rates))) for name, one in variants.items() if "same" not in name}
+    lines = {
+        name: (rates, list(map(one.ranking.recall, rates))) for name, one in variants.items() if "same" not in name
+    }
     return Plot(title, "false-positive rate", "recall", dict(lines))
 
 
@@ -160,17 +170,17 @@ def evaluate_takeover(data: Path, seed: int, track: Track) -> Results:
     next(steps)
     commands = _schonlau(data, shipped, seed)
     next(steps)
-    findings, figures = whole_logs.on_proxy(batch, seed)
+    findings, rates = whole_logs.on_proxy(batch, seed)
     next(steps)
     scripts, shares = fitting.scripts_table(shipped.graph, SETTINGS, seed + 2)
     bots, bot_shares = whole_logs.on_iliou(data)
     next(steps, None)
-    figures = {
+    figures: dict[str, Any] = {
         "proxy_auc": proxy[HEADLINE].ranking.auc,
         "proxy_recall": proxy[HEADLINE].ranking.recall(0.01),
         "schonlau_hits": commands[HEADLINE].ranking.recall(0.013),
         "schonlau_hits_at_5_percent": commands[HEADLINE].ranking.recall(0.05),
-        **figures,
+        **rates,
         "proxy": {name: {"auc": one.ranking.auc, "recall": one.ranking.recall(0.01)} for name, one in proxy.items()},
         "schonlau": {name: {"hits": one.ranking.recall(0.013)} for name, one in commands.items()},
         "simulated_automation": shares,

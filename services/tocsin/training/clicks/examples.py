@@ -22,9 +22,11 @@ from tocsin.training.examples import Examples
 MODEL = MODELS["click"]
 NAMES = list(fold.DESCRIPTIONS)
 DESIGN = Design(
-    np.array([np.isin(NAMES, list(part.DESCRIPTIONS)) for part in (habits, conduct)]), np.isin(NAMES, habits.COUNTS), 
-# So that each coefficient means what its feature says, and can be given as a reason.
-signs=1 - np.isin(NAMES, habits.CONTEXT) - 2 * np.isin(NAMES, habits.REASSURING), caution=4,
+    np.array([np.isin(NAMES, list(part.DESCRIPTIONS)) for part in (habits, conduct)]),
+    np.isin(NAMES, habits.COUNTS),
+    # So that each coefficient means what its feature says, and can be given as a reason.
+    signs=1 - np.isin(NAMES, habits.CONTEXT) - 2 * np.isin(NAMES, habits.REASSURING),
+    caution=4,
 )
 
 LENGTHS = (OPENING, 30, 100)
@@ -40,11 +42,18 @@ def examples(features: Rows, labels: object, groups: object) -> Examples:
 
 
 def join(parts: Sequence[Examples]) -> Examples:
-    return Examples(MODEL, *(np.concatenate([vars(one)[name] for one in parts]) for name in ("matrix", "labels", "groups")))
+    return Examples(
+        MODEL, *(np.concatenate([vars(one)[name] for one in parts]) for name in ("matrix", "labels", "groups"))
+    )
 
 
 def swap_users(
-    visits: Visits, counted_at: Sequence[float], hmm: Hmm, settings: Settings, seed: int, lengths: Sequence[int] = LENGTHS,
+    visits: Visits,
+    counted_at: Sequence[float],
+    hmm: Hmm,
+    settings: Settings,
+    seed: int,
+    lengths: Sequence[int] = LENGTHS,
     tries: int = 12,
 ) -> Trials:
     """Each half of the users is tried with visits of the other half, of whom its population knows nothing.
@@ -65,16 +74,16 @@ def of_trials(tried: Trials, lengths: Sequence[int] = LENGTHS) -> Examples:
     return examples(tried.features, np.where(tried.is_stranger, TAKEOVER, OWNER), tried.owners)
 
 
-def simulated_runs(actor: simulation.Actor, seed: int, settings: Settings, runs: int = RUNS) -> list[Rows]:
+def simulated_runs(actor: simulation.Actor, seed: int, settings: Settings, runs: int | None = None) -> list[Rows]:
     """The features after each click of each run."""
     rng, features = Random(f"{actor.__name__} {seed}"), []
-    for _ in range(runs):
+    for _ in range(runs or RUNS):
         batch = pack(simulation.act(actor, rng, 1e9, ip="192.0.2.1"))
         features.append(SOURCE.detector(settings, 16).observe(batch).features)
     return features
 
 
-def simulated(seed: int, settings: Settings, runs: int = RUNS) -> Examples:
+def simulated(seed: int, settings: Settings, runs: int | None = None) -> Examples:
     parts = []
     for label, actors in ((OWNER, simulation.PEOPLE), (AUTOMATION, simulation.SCRIPTS)):
         for actor in actors:

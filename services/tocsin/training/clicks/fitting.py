@@ -16,7 +16,7 @@ from tocsin.engine.manifest import Distribution
 from tocsin.methods.pivot_logit import Floats, Parameters, against_pivot, log_odds
 from tocsin.methods.population import Population
 from tocsin.training import holdout
-from tocsin.training.bundling import describe, write_bundle
+from tocsin.training.bundling import write_bundle
 from tocsin.training.clicks import simulation
 from tocsin.training.clicks.examples import DESIGN, MODEL, NAMES, simulated_runs
 from tocsin.training.clicks.ranking import ranked
@@ -70,9 +70,13 @@ def scripts_table(graph: Graph, settings: Settings, seed: int) -> tuple[Table, d
         reached = [against_pivot(run, AUTOMATION) >= settings.clicks.automation.threshold for run in runs]
         firsts = [int(run.argmax()) + 1 for run in reached if run.any()]
         shares[actor.__name__] = len(firsts) / len(runs)
-        kind, clicks = "script" if actor in simulation.SCRIPTS else "person", np.median(firsts or [np.nan])
-        rows.append([actor.__name__.replace("_", " "), kind, f"{len(firsts)} of {len(runs)}", f"{clicks:.0f}" if firsts else ""])
-    return Table("Automation, on SIMULATED runs", ["Run", "Is a", "Reach the threshold", "At click (median)"], rows), shares
+        kind, clicks = "script" if actor in simulation.SCRIPTS else "person", np.median(firsts or [0])
+        rows.append(
+            [actor.__name__.replace("_", " "), kind, f"{len(firsts)} of {len(runs)}", f"{clicks:.0f}" if firsts else ""]
+        )
+    return Table(
+        "Automation, on SIMULATED runs", ["Run", "Is a", "Reach the threshold", "At click (median)"], rows
+    ), shares
 
 
 def _unseen(examples: Examples, seed: int) -> Matrix:
@@ -92,19 +96,36 @@ def _takeover_table(examples: Examples, unseen: Matrix) -> Table:
         if len(np.unique(strangers := examples.labels[own & (examples.labels != AUTOMATION)])) == 2:
             found = ranked(log_odds(unseen[own & (examples.labels != AUTOMATION)], TAKEOVER), strangers > 0)
             sizes = f"{np.sum(strangers == 0):,} / {np.sum(strangers > 0):,}"
-            rows.append([f"{clicks:.0f}", "known" if counted else "none", sizes, f"{found.auc:.3f}", f"{found.recall(0.01):.1%}"])
+            rows.append(
+                [
+                    f"{clicks:.0f}",
+                    "known" if counted else "none",
+                    sizes,
+                    f"{found.auc:.3f}",
+                    f"{found.recall(0.01):.1%}",
+                ]
+            )
     columns = ["After clicks", "Population", "Own / others' visits", "AUC", "Recall at 1% false positives"]
     return Table("Takeover, on owners that the model had not seen", columns, rows)
 
 
 def coefficients_table(parameters: Parameters) -> Table:
     rows = [
-        [MODEL.classes[regression + 1], name, fold.DESCRIPTIONS[name], f"{parameters.coefficients[regression, at]:+.2f}"]
+        [
+            MODEL.classes[regression + 1],
+            name,
+            fold.DESCRIPTIONS[name],
+            f"{parameters.coefficients[regression, at]:+.2f}",
+        ]
         for regression, used in enumerate(DESIGN.used)
         for at, name in enumerate(NAMES)
         if used[at]
     ]
-    return Table("Coefficients, in log-odds against the owner for one standard deviation", ["Class", "Feature", "Meaning", "Coefficient"], rows)
+    return Table(
+        "Coefficients, in log-odds against the owner for one standard deviation",
+        ["Class", "Feature", "Meaning", "Coefficient"],
+        rows,
+    )
 
 
 @dataclass(frozen=True)

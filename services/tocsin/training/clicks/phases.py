@@ -30,7 +30,9 @@ def baum_welch(sequences: list[NDArray[np.intp]], iterations: int = ITERATIONS) 
     )
     model.startprob_, model.transmat_, model.emissionprob_ = (table.copy() for table in UNFITTED)
     model.fit(np.concatenate(sequences)[:, None], list(map(len, sequences)))
-    return Hmm(*(np.ascontiguousarray(one).round(8) for one in (model.startprob_, model.transmat_, model.emissionprob_)))
+    return Hmm(
+        *(np.ascontiguousarray(one).round(8) for one in (model.startprob_, model.transmat_, model.emissionprob_))
+    )
 
 
 def fit_hmm(visits: Visits, settings: Settings) -> Hmm:

@@ -75,7 +75,9 @@ def _with_takeover_of(base: Bundle, parameters: Parameters) -> Parameters:
     )
 
 
-def train_on_site(logs: Sequence[Log], settings: Settings, seed: int, out: Path, track: Track) -> tuple[Bundle, Results]:
+def train_on_site(
+    logs: Sequence[Log], settings: Settings, seed: int, out: Path, track: Track
+) -> tuple[Bundle, Results]:
     steps = iter(track(["phases", "swap", "fit"], "Training the click model"))
     next(steps)
     site = Site.of(logs, settings, seed)
@@ -101,7 +103,7 @@ def train_on_site(logs: Sequence[Log], settings: Settings, seed: int, out: Path,
         parameters = _with_takeover_of(base, fit_pooled(DESIGN, rows.matrix, rows.labels))
         limits = base.manifest.threshold, base.manifest.least_threshold
         fitted = Fitted(rows, parameters, limits, base.population, base.manifest.reference)
-        note = f"Fitted to this site's labelled scripts. Too few users came back, so takeovers are scored as by {base.label}."
+        note = f"Fitted to labelled scripts. For want of users, takeovers are scored as by {base.label}."
     else:
         raise TocsinError(
             f"the logs have {visits} visits of {settings.clicks.account_takeover.least_clicks} clicks by returning "

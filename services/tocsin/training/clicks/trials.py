@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -38,11 +39,11 @@ class Visits:
         sizes = np.bincount(ranks)
         return cls(clicks.take(np.argsort(ranks, kind="stable")), np.cumsum(sizes) - sizes, sizes)
 
-    @property
+    @cached_property
     def users(self) -> NDArray[np.uint64]:
-        return self.clicks["user"][self.firsts, 0]
+        return self.clicks["user"][:, 0][self.firsts]
 
-    @property
+    @cached_property
     def starts(self) -> NDArray[np.float64]:
         return self.clicks["time"][self.firsts]
 
@@ -83,7 +84,9 @@ class Trials:
     def join(cls, parts: Sequence[Self]) -> Self:
         features = join_rows([part.features for part in parts], fold.FEATURES)
         kinds = {"is_stranger": bool, "owners": np.uint64, "visits": np.int64}
-        others = (np.concatenate([np.empty(0, kind), *(vars(one)[name] for one in parts)]) for name, kind in kinds.items())
+        others = (
+            np.concatenate([np.empty(0, kind), *(vars(one)[name] for one in parts)]) for name, kind in kinds.items()
+        )
         return cls(features, *others)
 
 
@@ -123,7 +126,7 @@ def _try_on(
 
 def run(visits: Visits, casting: Casting, known: Populations, settings: Settings, seed: int) -> Trials:
     """Every click of the owners' own visits, and the strangers' visits at the casting's lengths."""
-    rng, parts = np.random.default_rng(seed), []
+    rng, parts = np.random.default_rng(seed), list[Trials]()
     for owner in casting.owners:
         strangers = casting.strangers[rng.random(len(casting.strangers)) < casting.share]
         parts += _try_on(owner, visits, strangers, casting.lengths, known, settings)

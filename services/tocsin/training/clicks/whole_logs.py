@@ -69,7 +69,11 @@ def on_proxy(batch: Batch, seed: int) -> tuple[Table, dict[str, float]]:
     visits = number_visits(batch.events)
     ranks, planted = _severest(batch, visits), _planted(batch, visits, seed)
     whole, tested = (ranks[_long_visits(batch, visits, since)] for since in (0, public.PROXY_TEST))
-    kinds = ("Untouched, all six months", whole), ("Untouched, test part", tested), ("Planted in the test part", planted)
+    kinds = (
+        ("Untouched, all six months", whole),
+        ("Untouched, test part", tested),
+        ("Planted in the test part", planted),
+    )
     figures = {"proxy_medium_visits": _shares(tested)[1], "proxy_medium_recall": _shares(planted)[1]}
     return _table(f"Findings on the proxy's visits of {OPENING} requests or more", kinds), figures
 

@@ -41,7 +41,9 @@ def federate(holdings: Sequence[Holding]) -> Outcome:
 
         def start(port: int) -> None:
             for path, holding in zip(keys, holdings, strict=True):
-                processes.append(context.Process(target=_join, args=(f"{engine.LOOPBACK}:{port}", path, holding), daemon=True))
+                processes.append(
+                    context.Process(target=_join, args=(f"{engine.LOOPBACK}:{port}", path, holding), daemon=True)
+                )
                 processes[-1].start()
 
         terms = Terms(holdings[0].training.model.name, engine.LOOPBACK, 0, len(holdings), wait_seconds=300)
@@ -73,7 +75,9 @@ def _click_shards(data: Path, seed: int) -> list[Holding]:
 
 def _kdd_shards(data: Path, seed: int) -> list[Holding]:
     parts = list(map(kdd_examples, kdd_data.load(data / kdd_data.TRAINING_FILE).distinct().split(seed)))
-    homes = np.split(_homes(np.concatenate([part.labels for part in parts]), np.random.default_rng(seed)), [len(parts[0])])
+    homes = np.split(
+        _homes(np.concatenate([part.labels for part in parts]), np.random.default_rng(seed)), [len(parts[0])]
+    )
     return [Holding(parts[0].take(homes[0] == shard), parts[1].take(homes[1] == shard)) for shard in range(SHARDS)]
 
 
@@ -81,7 +85,9 @@ def _compare(title: str, holdings: Sequence[Holding]) -> tuple[Table, dict[str, 
     outcome, design = federate(holdings), holdings[0].design
 
     def everywhere(training: Sequence[Examples]) -> float:
-        pooled = fit_pooled(design, np.vstack([one.matrix for one in training]), np.concatenate([one.labels for one in training]))
+        pooled = fit_pooled(
+            design, np.vstack([one.matrix for one in training]), np.concatenate([one.labels for one in training])
+        )
         return macro_f1(np.sum([assess(design, pooled, holding.held) for holding in holdings], axis=0))
 
     counts = [confusion_of(member) for member in outcome.members]

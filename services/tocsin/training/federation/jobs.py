@@ -9,7 +9,6 @@ import numpy as np
 from tocsin.config import Settings
 from tocsin.detectors.clicks.crowd import crowd_of
 from tocsin.engine.library import SHIPPED_VERSION, Library
-from tocsin.engine.models import MODELS
 from tocsin.errors import TocsinError
 from tocsin.formats import kdd
 from tocsin.methods.pivot_logit import Design, Floats, Parameters, Shard
@@ -88,5 +87,3 @@ def holding_of(logs: Sequence[Log], settings: Settings, seed: int) -> Holding:
     if name != kdd.NAME:
         rows = examples.join([rows, examples.simulated(seed, settings, runs=20)])
     return Holding(*split(rows, seed), ordinary)
-
-

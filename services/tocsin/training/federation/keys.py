@@ -58,7 +58,11 @@ class Keys:
             text = path.read_text(encoding="ascii")
             (key,), (own, *trusted) = _KEY.findall(text), _CERTIFICATE.findall(text)
             self.name, *self.trusted = (_name(one) for one in (own, *trusted))
-            pair = {f"tls_{role}_{part}": pem for role in ("scheduler", "worker") for part, pem in (("cert", own), ("key", key))}
+            pair = {
+                f"tls_{role}_{part}": pem
+                for role in ("scheduler", "worker")
+                for part, pem in (("cert", own), ("key", key))
+            }
             self.security = Security(
                 require_encryption=True, tls_ca_file="\n".join(trusted), tls_min_version=ssl.TLSVersion.TLSv1_3, **pair
             )
@@ -68,7 +72,9 @@ class Keys:
         except ValueError:
             raise TocsinError(f"{path} is not a file that `tocsin federate keys` wrote") from None
         if (self.name == SERVER) != of_server or not self.trusted:
-            raise TocsinError(f"{path} holds the keys of {self.name}, not of {'the server' if of_server else 'a participant'}")
+            raise TocsinError(
+                f"{path} holds the keys of {self.name}, not of {'the server' if of_server else 'a participant'}"
+            )
 
 
 def _name(certificate: str) -> str:

@@ -34,7 +34,9 @@ async def _participate(address: str, keys: Keys, holding: Holding, wait_seconds:
             answer = (await asyncio.to_thread(holding.answer, step, np.frombuffer(vector, "<f8"))).astype("<f8")
             worker.batched_send({"op": "answer", "ticket": ticket, "vector": answer.tobytes()})
         else:
-            cause = f"the {job[1]} model, but these logs are for {own[1]}" if job[1] != own[1] else "with another release"
+            cause = (
+                f"the {job[1]} model, but these logs are for {own[1]}" if job[1] != own[1] else "with another release"
+            )
             endings.append((False, f"the server trains {cause}"))
             worker.loop.add_callback(worker.close)
 

@@ -5,13 +5,13 @@ from pathlib import Path
 import numpy as np
 
 from tocsin.engine.bundles import Bundle, Graph
+from tocsin.engine.models import MODELS
 from tocsin.methods.pivot_logit import Floats
 from tocsin.training.bundling import write_bundle
 from tocsin.training.clicks import fitting
 from tocsin.training.documents import as_markdown
 from tocsin.training.federation.jobs import DESIGNS
 from tocsin.training.federation.server import Member, Outcome
-from tocsin.engine.models import MODELS
 from tocsin.training.pivot_logit import manifest_of, to_onnx
 from tocsin.training.quality import macro_f1
 from tocsin.training.results import Results, Table
