@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test lint bench models lock
+.PHONY: demo test lint bench models stubs lock
 
 demo: .venv/.runtime
 	@$(BIN)/tocsin demo
@@ -25,6 +25,10 @@ models: .venv/.dev
 	rm -rf .tools/models
 	$(BIN)/tocsin train --data "$(TOCSIN_DATA)" --out .tools/models
 	rm -rf models && mv .tools/models models
+
+# Generates services/tocsin/rpc from proto/.
+stubs: .venv/.dev
+	$(BIN)/python -m tests.stubs
 
 # Needs uv. Its own lock file names package hosts, so only the exports are committed.
 lock:

@@ -6,12 +6,12 @@ import tempfile
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from benchmarks import corpus, files, latency, logins, memory, parity, streams, throughput
+from benchmarks import corpus, files, gateway, latency, logins, memory, parity, streams, throughput
 from tests.servers.deployment import Deployment
 from tests.servers.kafka import KafkaBroker
 from tests.servers.redis import RedisServer
 
-NETWORK_PARTS = ("scan", "kafka", "peers", "latency", "memory")
+NETWORK_PARTS = ("scan", "kafka", "peers", "latency", "gateway", "memory")
 STREAMS = {"logins": logins.workloads}
 PARTS = (*NETWORK_PARTS, *STREAMS)
 
@@ -57,6 +57,10 @@ def main() -> None:
             for rate in (100, 20_000):
                 with closing(deploy()) as deployment:
                     figures |= latency.measure(flows, deployment, rate)
+        if "gateway" in options.only:
+            print("\nThe gRPC gateway")
+            with closing(deploy()) as deployment:
+                figures |= gateway.measure(flows, deployment)
         if "memory" in options.only:
             print("\nMemory")
             with closing(deploy()) as deployment:

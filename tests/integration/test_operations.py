@@ -92,7 +92,9 @@ def test_dead_broker_fails_readiness_and_work_resumes_unaided(start_server, redi
     try:
         service = deployment.start("all").wait_ready()
         broker.kill()
-        wait_for(lambda: service.metric("tocsin_ready") == 0, "every service to report the failure")
+        wait_for(lambda: service.metric("tocsin_ready") == 1, "every service but the gateway to report the failure")
+        assert service.metric("tocsin_ready", service="gateway") == 1
+        wait_for(lambda: not service.metric("tocsin_gateway_reachable", server="kafka"), "the gateway to notice")
         assert (service.get("/readyz")[0], service.get("/healthz")[0]) == (503, 200)
         broker.start()
         service.wait_ready()

@@ -26,8 +26,9 @@ def keyed(stream="network"):
 
 class Service(Process):
     def __init__(self, command, log_path, env):
-        self.port = free_port()
-        super().__init__(command, log_path, env=env | {"TOCSIN_SERVICE__PORT": str(self.port)})
+        self.port, self.grpc_port = free_port(), free_port()
+        ports = {"TOCSIN_SERVICE__PORT": str(self.port), "TOCSIN_GATEWAY__PORT": str(self.grpc_port)}
+        super().__init__(command, log_path, env=env | ports)
 
     def get(self, path):
         """Status and body, or None while nothing listens."""

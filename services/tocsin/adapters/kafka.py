@@ -253,24 +253,26 @@ class Outgoing(NamedTuple):
     headers: Mapping[str, str] | None = None
 
 
+def make_producer(settings: KafkaSettings, name: str, options: Mapping[str, Any]) -> confluent_kafka.Producer:
+    """An idempotent one, so that its own retries neither repeat nor reorder records."""
+    shared = {
+        "enable.idempotence": True,
+        "compression.type": "lz4",
+        "message.timeout.ms": int(settings.timeout_seconds * 1000),
+        "queue.buffering.max.messages": 0,
+        "allow.auto.create.topics": False,
+    }
+    return confluent_kafka.Producer({**_options(settings, name), **shared, **options})
+
+
 class Writer:
     """An idempotent producer. Once `write` has raised, close it and make another."""
 
     def __init__(self, settings: KafkaSettings, name: str) -> None:
         self._timeout = settings.timeout_seconds
         self._failures: list[KafkaError] = []
-        self._producer = confluent_kafka.Producer(
-            _options(settings, name)
-            | {
-                "enable.idempotence": True,
-                "compression.type": "lz4",
-                "message.timeout.ms": int(settings.timeout_seconds * 1000),
-                "delivery.report.only.error": True,
-                "on_delivery": lambda error, _: self._failures.append(error),
-                "queue.buffering.max.messages": 0,
-                "allow.auto.create.topics": False,
-            }
-        )
+        reports = {"delivery.report.only.error": True, "on_delivery": lambda error, _: self._failures.append(error)}
+        self._producer = make_producer(settings, name, reports)
 
     def write(self, records: Iterable[Outgoing]) -> None:
         """Blocks until the brokers have acknowledged every record."""

@@ -33,6 +33,16 @@ SHADOW = Counter(
     ["model", "reached"],
 )
 
+INGESTED = Counter("tocsin_gateway_events", "Events answered by the gateway, as accepted or rejected", ["outcome"])
+ASSESSMENTS = Counter("tocsin_gateway_assessments", "Logins assessed", ["decision", "degraded"])
+ASSESS_SECONDS = Histogram(
+    "tocsin_gateway_assess_seconds",
+    "Time to assess one login",
+    buckets=(0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1),
+)
+REFUSED_CALLS = Counter("tocsin_gateway_refused_calls", "Calls that the gateway ended with an error", ["code"])
+REACHABLE = Gauge("tocsin_gateway_reachable", "Whether the gateway reaches Kafka, and Redis", ["server"])
+
 STORED = Counter("tocsin_stored_findings", "Findings read by the notifier, as new or duplicate", ["outcome"])
 INCIDENTS = Counter("tocsin_incidents", "Incidents that opened at, or rose to, a severity", ["severity"])
 DELIVERIES = Counter("tocsin_deliveries", "Attempts to notify, as delivered or failed", ["channel", "outcome"])

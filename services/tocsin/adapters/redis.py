@@ -60,19 +60,24 @@ class Stored:
     states: list[bytes]
 
 
+def connect(settings: Settings, seconds: float) -> Any:
+    """A client that connects at its first command, and never repeats one."""
+    try:
+        return redis.Redis.from_url(
+            settings.redis.url.get_secret_value(),
+            socket_timeout=seconds,
+            socket_connect_timeout=seconds,
+            retry=Retry(NoBackoff(), 0),
+        )
+    except ValueError:
+        raise TocsinError("redis.url must look like redis://host:6379/0") from None
+
+
 class StateStore:
     def __init__(self, settings: Settings) -> None:
         self._prefix = settings.kafka.prefix
         self._intruders = f"{self._prefix}:intruders:v1"
-        try:
-            self._redis: Any = redis.Redis.from_url(
-                settings.redis.url.get_secret_value(),
-                socket_timeout=settings.redis.timeout_seconds,
-                socket_connect_timeout=settings.redis.timeout_seconds,
-                retry=Retry(NoBackoff(), 0),
-            )
-        except ValueError:
-            raise TocsinError("redis.url must look like redis://host:6379/0") from None
+        self._redis = connect(settings, settings.redis.timeout_seconds)
         self._commit = self._redis.register_script(_COMMIT)
 
     def close(self) -> None:

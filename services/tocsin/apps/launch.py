@@ -6,7 +6,7 @@ from tocsin.adapters.logs import configure_logging
 from tocsin.apps.host import Opener, host
 from tocsin.config import Settings
 
-PORTS = {"all": 9470, "router": 9471, "network": 9472, "notifier": 9473, "logins": 9474}
+PORTS = {"all": 9470, "router": 9471, "network": 9472, "notifier": 9473, "logins": 9474, "gateway": 9475}
 STREAMS = ("network", "logins")
 
 
@@ -27,6 +27,10 @@ def _openers(name: str, settings: Settings) -> dict[str, Opener]:
 
         openers["notifier"] = partial(Notifier, settings)
         openers |= {channel: partial(Courier, channel, settings) for channel in settings.channels}
+    if name in ("gateway", "all"):
+        from tocsin.apps.gateway.service import Gateway
+
+        openers["gateway"] = partial(Gateway, settings)
     return openers
 
 

@@ -15,6 +15,8 @@ from tocsin.engine.merge import Queue, release
 
 BATCH_RECORDS = 8000
 BATCH_SECONDS = 0.025
+# A record may hold thousands of events, so fewer are taken while they are large, and before their size is known.
+BATCH_BYTES, FIRST_RECORDS = 8_000_000, 64
 # Small batches are read fastest, but large blocks are sent and detected fastest. A backlog allows both.
 WAVE_EVENTS = 48_000
 TICK_SECONDS = 5
@@ -39,13 +41,17 @@ class Router:
         store.require_sound({view.name: count for view, count in self._partitions.items()})
         self._intakes = {name: Intake(self._member.topics[name], store, settings) for name in raw}
         self._ticked = time.monotonic()
+        self._records = FIRST_RECORDS
 
     @property
     def is_ready(self) -> bool:
         return self._member.has_joined
 
     def poll(self) -> Delivery:
-        return self._member.poll(BATCH_RECORDS, BATCH_SECONDS)
+        delivery = self._member.poll(self._records, BATCH_SECONDS)
+        if sample := [len(message) for messages in delivery.values() for message in messages[::FIRST_RECORDS]]:
+            self._records = min(BATCH_RECORDS, 1 + BATCH_BYTES * len(sample) // (1 + sum(sample)))
+        return delivery
 
     def process(self, delivery: Delivery) -> None:
         for partition, messages in delivery.items():

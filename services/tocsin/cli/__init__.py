@@ -14,7 +14,7 @@ from tocsin.errors import TocsinError, Unavailable
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for command in (local.demo, local.scan, local.parse):
     app.command(rich_help_panel="With no server")(command)
-for cluster_command in (cluster.send, cluster.run, cluster.topics, cluster.incidents):
+for cluster_command in (cluster.send, cluster.run, cluster.topics, cluster.incidents, cluster.intruders):
     app.command(rich_help_panel="With Kafka and Redis")(cluster_command)
 for training_command in (training.train, training.evaluate):
     app.command(rich_help_panel="Models")(training_command)

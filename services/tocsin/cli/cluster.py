@@ -14,6 +14,7 @@ class ServiceName(StrEnum):
     ROUTER = "router"
     NETWORK = "network"
     LOGINS = "logins"
+    GATEWAY = "gateway"
     NOTIFIER = "notifier"
     ALL = "all"
 
@@ -87,3 +88,22 @@ def incidents(
     else:
         for page in store.findings() if output == Listing.FINDINGS else store.incidents():
             print_json_lines(page)
+
+
+def intruders(
+    limit: Annotated[int, typer.Option(min=1, max=10**9, help="How many to show.")] = 100,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON Lines instead of a table.")] = False,
+    config: Config = None,
+) -> None:
+    """Show the addresses that failed logins were reported from, the latest first."""
+    from tocsin.adapters.redis import StateStore
+    from tocsin.cli.terminal import print_json_lines, print_table
+    from tocsin.events.rows import to_datetime
+
+    listed = [(ip, to_datetime(time)) for ip, time in StateStore(load_settings(config)).intruders(0, limit)]
+    if as_json:
+        print_json_lines([{"ip": ip, "time": time} for ip, time in listed])
+    elif listed:
+        print_table(None, ["Address", "Last reported (UTC)"], [(ip, f"{time:%Y-%m-%d %H:%M}") for ip, time in listed])
+    else:
+        print("No intruders.")

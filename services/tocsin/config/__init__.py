@@ -1,5 +1,6 @@
 """Every setting, with its unit and default. `docs/settings.md` is generated from these definitions."""
 
+from tocsin.config.gateway import GatewaySettings
 from tocsin.config.input import InputSettings, JsonMapping
 from tocsin.config.settings import (
     EmailSettings,
@@ -13,6 +14,7 @@ from tocsin.config.settings import (
 
 __all__ = [
     "EmailSettings",
+    "GatewaySettings",
     "IncidentSettings",
     "InputSettings",
     "JsonMapping",

@@ -9,6 +9,7 @@ from pydantic import Field, HttpUrl, Secret, SecretStr, ValidationError, model_v
 from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
 
 from tocsin.config.base import Listed, Names, Section, TopicName
+from tocsin.config.gateway import GatewaySettings
 from tocsin.config.input import InputSettings
 from tocsin.config.logins import BANKING, LoginSettings
 from tocsin.config.network import NetworkSettings
@@ -105,6 +106,7 @@ class Settings(BaseSettings):
     email: EmailSettings = EmailSettings()
     kafka: KafkaSettings = KafkaSettings()
     redis: RedisSettings = RedisSettings()
+    gateway: GatewaySettings = GatewaySettings()
     service: ServiceSettings = ServiceSettings()
 
     @property

@@ -87,7 +87,7 @@ class Detector(Protocol):
         """The entities that changed since the last call."""
 
     def restore(self, states: Sequence[bytes]) -> None:
-        """Fill a new detector with states from `changes`. Raises TocsinError for an unknown version."""
+        """Hold these states from `changes`, and no others. Raises TocsinError for an unknown version."""
 
     def __len__(self) -> int:
         """The number of entities held."""

@@ -15,7 +15,7 @@ from tocsin.errors import TocsinError
 from tocsin.events import Row, Rows
 from tocsin.methods.compiled import compiled
 from tocsin.methods.hashing import hash_pair
-from tocsin.methods.sparse import expand, squeeze
+from tocsin.methods.sparse import Words, expand, squeeze
 
 WAYS = 16
 # An entity with this many events is established. One-off names can take only the remaining ways of a set.
@@ -26,6 +26,7 @@ LATE_SECONDS = 300
 # The start of every saved state. A version of 0 marks a free slot.
 HEAD = np.dtype([("version", "<u2"), ("events", "<u2"), ("seen", "<u4"), ("high", "<u8"), ("low", "<u8")])
 _KEY_BYTES = slice(HEAD.itemsize - 16, HEAD.itemsize)
+_SEEN_BYTES = slice(4, 8)
 _WAY = np.dtype([("tag", "<u4"), ("slot", "<u4")])
 _ROOM = np.dtype([("used", "<i8"), ("freed", "<i8")])
 
@@ -135,6 +136,34 @@ def _release(index: Index, slots: NDArray[np.intp]) -> None:
         room.freed += 1
 
 
+@compiled
+def _house(index: Index, matrix: Words, tables: tuple[Words, ...], dirty: NDArray[np.bool_]) -> NDArray[np.intp]:
+    """Empty the table and give each row a slot. Returns the rows that later ones have displaced.
+
+    `tables` are the saved heads, the heads and the parts. A row is a head and then each part.
+    """
+    room = index.room[0]
+    if room.used:
+        for home in range(len(index.ways)):
+            for way in range(WAYS):
+                index.ways[home, way].tag = 0
+        tables[0][: room.used], dirty[: room.used] = 0, False
+        room.used = room.freed = 0
+    tenants, is_displaced = np.empty(len(matrix), np.int64), np.zeros(len(matrix), np.bool_)
+    for row in range(len(matrix)):
+        home, tag = _place(matrix[row, 1], matrix[row, 2], len(index.ways))
+        slot, has_evicted = _admit(index, home, tag)
+        if has_evicted:
+            is_displaced[tenants[slot]] = True
+        tenants[slot], start = row, 0
+        for number in range(len(tables)):
+            table = tables[number]
+            for word in range(table.shape[1]):
+                table[slot, word] = matrix[row, start + word]
+            start += table.shape[1] if number else 0
+    return is_displaced.nonzero()[0]
+
+
 def _as_bytes(rows: Rows) -> NDArray[np.uint8]:
     return rows.view(np.uint8).reshape(len(rows), rows.itemsize)
 
@@ -159,6 +188,8 @@ class Entities:
         self._dirty = np.zeros(size, bool)
         self._saved = np.zeros(size, HEAD)
         self._homeless: list[bytes] = []
+        self._words = tuple(_as_bytes(rows).view(np.uint64) for rows in (self._saved, self._index.heads, *self.parts))
+        self._width = sum(words.shape[1] for words in self._words[1:])
 
     def __len__(self) -> int:
         return self._used - int(self._index.room["freed"][0])
@@ -207,27 +238,21 @@ class Entities:
         return Changes(removed, _each(states[:, _KEY_BYTES]), squeeze(states.view(np.uint64)))
 
     def restore(self, states: Sequence[bytes]) -> None:
-        arrays = self._index.heads, *self.parts
-        width = sum(rows.itemsize for rows in arrays)
+        """In place of whatever it holds. An assessment does this at every call, so it is quick for one state too."""
         if versions := {int.from_bytes(state[:2], "little") for state in states} - {self._index.version}:
             raise TocsinError(
                 f"stored state has version {max(versions)}, but this release reads version {self._index.version}; "
                 "run the release that wrote it, or a later one"
             )
         try:
-            matrix = expand(states, width // 8).view(np.uint8)
+            matrix = expand(states, self._width)
         except ValueError as error:
             raise TocsinError(f"stored state is damaged ({error}); delete its keys to rebuild it from Kafka") from None
-        heads = np.ascontiguousarray(matrix[:, : HEAD.itemsize]).view(HEAD).ravel()
-        slots = self.locate(np.stack([heads["high"], heads["low"]], axis=1), heads["seen"]).slots
-        # If the cap was lowered, some entities have displaced others, which must leave the store too.
-        _, last = np.unique(slots[::-1], return_index=True)
-        housed = np.zeros(len(slots), bool)
-        housed[len(slots) - 1 - last] = True
-        self._homeless = _each(matrix[~housed, _KEY_BYTES])
-        matrix, slots, start = matrix[housed], slots[housed], 0
-        _as_bytes(self._saved)[slots] = matrix[:, : HEAD.itemsize]
-        for rows in arrays:
-            _as_bytes(rows)[slots] = matrix[:, start : start + rows.itemsize]
-            start += rows.itemsize
-        self._dirty[slots] = False
+        # If the cap was lowered, some entities displace others, which must leave the store too.
+        displaced = _house(self._index, matrix, self._words, self._dirty)
+        self._homeless = _each(matrix.view(np.uint8)[displaced, _KEY_BYTES]) if len(displaced) else []
+
+
+def last_seen(state: bytes) -> int:
+    """The whole second of the newest event in a saved state."""
+    return int.from_bytes(state[_SEEN_BYTES], "little")

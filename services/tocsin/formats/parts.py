@@ -1,9 +1,11 @@
-"""Records that hold several: a JSON array, a cloud service's batch, or several lines."""
+"""Records that hold several: a JSON array, a cloud service's batch, a parcel, or several lines."""
 
 import re
 from contextlib import suppress
 
 import msgspec
+
+from tocsin.formats import parcels
 
 _BOM = b"\xef\xbb\xbf"
 # Event Hubs and Microsoft Graph.
@@ -15,6 +17,8 @@ _decode_object = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
 def split(record: bytes) -> list[bytes]:
+    if parcels.is_parcel(record):
+        return [msgspec.json.encode(parcels.native(event)) for event in parcels.unwrap(record)]
     record = record.removeprefix(_BOM)
     text = record.strip()
     with suppress(msgspec.DecodeError):

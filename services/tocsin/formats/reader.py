@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from tocsin.config import InputSettings
 from tocsin.events import Batch
-from tocsin.formats import catalogue, envelopes, kdd, limits, parts
+from tocsin.formats import catalogue, envelopes, kdd, limits, parcels, parts
 from tocsin.formats.outcomes import Ignored, NoRecord, Rejected, Skip, Skipped, Unrecognised, shown
 from tocsin.formats.shapes import Decode, Repeated, Shape
 from tocsin.formats.tables import Header, Layout, Tables
@@ -126,6 +126,9 @@ class Reader:
         indexes: list[int] = []
         progress.indexes[position] = indexes
         try:
+            if record and parcels.is_parcel(record):
+                self._take_parcel(parcels.unwrap(record), position, progress)
+                return
             pieces = parts.split(limits.check(record, self._settings.max_record_bytes))
         except Rejected as fault:
             progress.skips.append(Skip(position, 0, fault.with_traceback(None), record))
@@ -160,6 +163,18 @@ class Reader:
                 self._tables.new_headers.clear()
                 self._fast = []
             at += 1
+
+    def _take_parcel(self, events: list[Any], position: int, progress: _Progress) -> None:
+        kinds: set[Any] = set(map(type, events))
+        streams = {kind.stream for kind in kinds}
+        progress.indexes[position] = range(len(events))
+        if unread := streams - self._packers.keys():
+            cause = Ignored(f"no detector reads {' or '.join(sorted(unread))}")
+            progress.skips += [Skip(position, at, cause, None) for at, one in enumerate(events) if one.stream in unread]
+            progress.indexes[position] = kept = [at for at, one in enumerate(events) if one.stream not in unread]
+            events = [events[at] for at in kept]
+        progress.events += events
+        progress.streams |= streams - unread
 
     def _is_sound(self, event: Any) -> bool:
         try:

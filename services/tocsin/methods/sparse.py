@@ -4,7 +4,7 @@ A stored row is its first word, then a bit for each further word, then those wor
 """
 
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -57,7 +57,7 @@ def squeeze(rows: Words) -> list[bytes]:
 
 def expand(stored: Sequence[bytes], width: int) -> Words:
     """Raises ValueError unless each is a squeezed row of `width` words."""
-    rows, ends = np.zeros((len(stored), width), np.uint64), np.cumsum([len(one) for one in stored], dtype=np.int64)
+    rows, ends = np.zeros((len(stored), width), np.uint64), np.array([*accumulate(map(len, stored))], np.int64)
     if not _expand(np.frombuffer(b"".join(stored), np.uint64), ends, rows):
         raise ValueError("a row is cut short or too long")
     return rows

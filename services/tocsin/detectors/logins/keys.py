@@ -1,5 +1,8 @@
 """Which logins each view takes, and which of them count as one entity."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -72,8 +75,12 @@ def _hashes(keys: NDArray[np.uint64]) -> NDArray[np.uint64]:
     return hashes
 
 
+def user_keys(logins: Rows) -> NDArray[np.uint64]:
+    return logins["user"].copy()
+
+
 def user_hashes(logins: Rows) -> NDArray[np.uint64]:
-    return _hashes(logins["user"].copy())
+    return _hashes(user_keys(logins))
 
 
 def source_hashes(logins: Rows) -> NDArray[np.uint64]:
@@ -82,6 +89,10 @@ def source_hashes(logins: Rows) -> NDArray[np.uint64]:
 
 def site_hashes(logins: Rows) -> NDArray[np.uint64]:
     return np.zeros(len(logins), np.uint64)
+
+
+# By a view's hashes, the keys under which its entities are stored.
+ENTITY_KEYS: dict[Any, Callable[[Rows], NDArray[np.uint64]]] = {user_hashes: user_keys, source_hashes: source_keys}
 
 
 def source_name(high: int, low: int) -> str:

@@ -1,0 +1,1 @@
+"""The gRPC gateway. Only `service` knows of Kafka and Redis."""

@@ -1,0 +1,1 @@
+"""The messages and stubs of `proto/tocsin/v1`. `make stubs` generates the modules here."""
