@@ -20,12 +20,12 @@ from tocsin.rpc.gateway_pb2 import AssessLoginRequest, Decision, IngestRequest
 from tocsin.rpc.gateway_pb2_grpc import GatewayStub
 from tocsin.training.logins.simulation import simulate
 
-ROUNDS, TURN_SECONDS = 5, 0.5
+ROUNDS, TURN_SECONDS = 5, 0.4
 RATE, LATENCY_ROUNDS, LATENCY_CALLS = 500, 20, 250
 USERS, DAYS = 3000, 21
 # How the requests go, and the events in each.
-SHAPES = (("stream", 1000), ("stream", 100), ("stream", 1), ("calls", 1000))
-CALLERS = 4
+SHAPES = (("stream", 1000), ("stream", 100), ("stream", 1), ("4_calls", 1000), ("1_call", 1000))
+AT_ONCE = {"4_calls": 4, "1_call": 1}
 
 
 def _stub(port: int) -> Any:
@@ -62,8 +62,8 @@ def _requests_per_second(stub: Any, way: str, requests: Iterator[IngestRequest])
         calls: list[Any] = []
         for request in turn:
             calls.append(stub.Ingest.future(request))
-            if len(calls) >= CALLERS:
-                calls[-CALLERS].result()
+            if len(calls) >= AT_ONCE[way]:
+                calls[-AT_ONCE[way]].result()
         responses = [call.result() for call in calls]
     seconds = time.monotonic() - started
     assert not any(response.rejections for response in responses)

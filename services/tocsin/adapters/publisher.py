@@ -44,6 +44,8 @@ class Publisher:
         delivered: Future[None] = Future()
         try:
             with self._lock:
+                if self._stop.is_set():
+                    raise Unavailable("the gateway is stopping")
                 self._producer.produce(self._topic, record, key, on_delivery=partial(self._settle, delivered))
         except BufferError:
             raise Unavailable("Kafka is too far behind") from None
@@ -77,12 +79,17 @@ class Publisher:
                 with self._lock:
                     self._abandon()
                     self._producer, self._has_failed = self._open(), False
-        self._abandon()
+        with self._lock:
+            self._abandon()
 
     def _abandon(self) -> None:
-        with suppress(KafkaException):
+        """Fails every record that is still unacknowledged, so that no caller waits for ever."""
+        self._producer.purge()
+        for _ in range(len(self._producer) + 1):
+            with suppress(KafkaException):  # A fatal error is raised once, in place of the reports.
+                if not self._producer.flush(0.1):
+                    return
             self._producer.purge()
-            self._producer.flush(1)
 
     def _watch(self) -> None:
         while not self._stop.is_set():

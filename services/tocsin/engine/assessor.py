@@ -145,6 +145,9 @@ class Assessor:
         for view, detector in self._detectors.items():
             self._detect(view, [], batch)
             self._detect(view, detector.changes().states, batch)
+        spray = self._packer.pack([Login(time.time(), "failure", str(name), "192.0.2.1") for name in range(40)])
+        for view, probe in self._probes.items():
+            detect(probe, self._bundle(view), Batch(spray.events, self._sources, spray.texts))
 
 
 def _uncooled(settings: Settings, further_failures: int) -> Settings:

@@ -16,7 +16,7 @@ from tocsin.events.flows import PROTOCOLS, STATES
 from tocsin.events.logins import OUTCOMES
 from tocsin.events.rows import ABSENT, MAX_TEXT
 from tocsin.formats.parcels import TYPES
-from tocsin.methods.compiled import compiled
+from tocsin.methods.compiled import uncounted
 from tocsin.methods.msgpack import TRUE, read_ipv4, word_code, words
 
 _FLAG, _WHOLE, _NUMBER, _NUMBERS, _TEXT, _ADDRESS, _WORD = range(7)
@@ -70,7 +70,7 @@ _WORDS = words({str(word): number for number, known in enumerate(_VOCABULARIES.v
 _ABSENT_WORDS = words(dict.fromkeys(sorted(ABSENT), 0))
 
 
-@compiled
+@uncounted
 def _varint(data: Bytes, at: int) -> tuple[int, int]:
     value, shift = 0, 0
     while data[at] & 0x80 and shift < 63:
@@ -78,7 +78,7 @@ def _varint(data: Bytes, at: int) -> tuple[int, int]:
     return value | int(np.int64(data[at])) << shift, at + 1
 
 
-@compiled
+@uncounted
 def _put(out: Bytes, to: int, kind: int, value: int, size: int) -> int:
     out[to] = kind
     for byte in range(size):
@@ -86,7 +86,7 @@ def _put(out: Bytes, to: int, kind: int, value: int, size: int) -> int:
     return to + 1 + size
 
 
-@compiled
+@uncounted
 def _copy_number(data: Bytes, at: int, out: Bytes, to: int, field: Row) -> bool:
     """This and the next return whether the value is plainly sound."""
     bits = 0
@@ -96,7 +96,7 @@ def _copy_number(data: Bytes, at: int, out: Bytes, to: int, field: Row) -> bool:
     return bool(field.low <= np.int64(bits).view(np.float64) <= field.high)
 
 
-@compiled
+@uncounted
 def _copy_text(data: Bytes, start: int, end: int, out: Bytes, to: int, field: Row) -> bool:
     is_plain = 0 < end - start <= field.longest and data[start] != _SPACE and data[end - 1] != _SPACE
     for byte in range(end - start):
@@ -109,7 +109,7 @@ def _copy_text(data: Bytes, start: int, end: int, out: Bytes, to: int, field: Ro
     return bool(is_plain and word_code(data, start, end, _ABSENT_WORDS) < 0)
 
 
-@compiled
+@uncounted
 def _copy_value(data: Bytes, at: int, end: int, out: Bytes, to: int, field: Row) -> tuple[int, int, bool]:
     """Where reading and writing go on, and whether the value is plainly sound. Past `end`, it was broken."""
     if field.kind == _NUMBER:
@@ -134,7 +134,7 @@ def _copy_value(data: Bytes, at: int, end: int, out: Bytes, to: int, field: Row)
     return at + value, to + value, _copy_text(data, at, at + value, out, to, field)
 
 
-@compiled
+@uncounted
 def _copy_event(data: Bytes, at: int, end: int, out: Bytes, to: int) -> tuple[int, bool]:
     """Where writing goes on, or `_IRREGULAR`, and whether the event is plainly sound. One with no type is nil."""
     if at == end:
@@ -157,7 +157,7 @@ def _copy_event(data: Bytes, at: int, end: int, out: Bytes, to: int) -> tuple[in
     return to if at == end else _IRREGULAR, is_plain and has_subject == needs_subject
 
 
-@compiled
+@uncounted
 def _copy_events(data: Bytes, size: int, out: Bytes, ends: NDArray[np.int64], plain: NDArray[np.bool_]) -> int:
     at, count = 0, 0
     while at < size and count < len(plain):

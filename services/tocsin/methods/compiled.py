@@ -26,9 +26,9 @@ def _cache_directory() -> Path:
 CACHE_DIRECTORY = _cache_directory()
 
 
-def compiled(function: Function) -> Function:
+def compiled(function: Function, **further: bool) -> Function:
     """Compile at the first call. With no writable folder to keep the code in, compile in every run."""
-    options = {"nogil": True, "error_model": "numpy", "forceinline": True}
+    options = {"nogil": True, "error_model": "numpy", "forceinline": True, **further}
     usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(CACHE_DIRECTORY)
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
@@ -36,6 +36,11 @@ def compiled(function: Function) -> Function:
         return cast(Function, numba.njit(**options)(function))
     finally:
         numba.config.CACHE_DIR = usual
+
+
+def uncounted(function: Function) -> Function:
+    """For one that makes no array. Counting references to its arguments can cost more than its own work."""
+    return compiled(function, _nrt=False)
 
 
 def is_cached() -> bool:

@@ -1,6 +1,7 @@
 """The gateway as a service, on Kafka and Redis."""
 
 import logging
+import sys
 import time
 from contextlib import ExitStack, closing
 
@@ -21,6 +22,8 @@ from tocsin.engine.library import Library
 log = logging.getLogger(__name__)
 
 POLL_SECONDS = 0.5
+# An assessment lets go of the interpreter some twenty times, and may wait this long for it at each.
+SWITCH_SECONDS = 0.0005
 
 
 class Gateway:
@@ -30,6 +33,7 @@ class Gateway:
 
     def __init__(self, settings: Settings, stack: ExitStack) -> None:
         require_safe(settings.gateway)  # Before the wait for compiled code.
+        sys.setswitchinterval(SWITCH_SECONDS)
         library = Library(settings.models)
         self._lineups = {view: Lineup(library, view.model) for view in CONSULTED if view.model}
         store = stack.enter_context(closing(StateStore(settings)))
