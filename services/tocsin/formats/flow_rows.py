@@ -15,7 +15,7 @@ from tocsin.events import FLOW, Batch, Bytes, Row, Rows
 from tocsin.events.flows import PROTOCOLS, STATES
 from tocsin.formats.codes import CODES, LARGEST_EPOCH, epoch_seconds
 from tocsin.formats.packing import finish, require_codes
-from tocsin.methods.compiled import compiled
+from tocsin.methods.compiled import compiled, uncounted
 from tocsin.methods.msgpack import enter_array, read_ipv4, read_number, read_text, word_code, words
 
 _ZERO, _COMMA, _UNDERSCORE, _A, _Z = b"0,_az"
@@ -53,7 +53,7 @@ def _fill_numbers(data: Bytes, at: int, row: Row) -> int:
     return at
 
 
-@compiled
+@uncounted
 def _fill(data: Bytes, rows: Rows, services: NDArray[np.uint8], lefts: Rows) -> None:
     at = enter_array(data, 0)
     for flow in range(len(rows)):

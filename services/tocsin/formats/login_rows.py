@@ -15,7 +15,7 @@ from tocsin.events.rows import ABSENT
 from tocsin.formats.codes import CODES, LARGEST_EPOCH, Codes, epoch_seconds
 from tocsin.formats.identities import Identities, digest, is_machine
 from tocsin.formats.packing import finish, require_codes, require_subject
-from tocsin.methods.compiled import compiled
+from tocsin.methods.compiled import compiled, uncounted
 from tocsin.methods.hashing import short_hash
 from tocsin.methods.msgpack import (
     TRUE,
@@ -84,7 +84,7 @@ def _fill_texts(data: Bytes, at: int, row: Row) -> int:
     return at
 
 
-@compiled
+@uncounted
 def _fill(data: Bytes, rows: Rows, lefts: Rows) -> None:
     at = enter_array(data, 0)
     for login in range(len(rows)):

@@ -44,11 +44,12 @@ def _repeats(connections: Rows, login: Row, kind: int, joins_any: bool) -> bool:
         if apart > distance(connections[stalest], at):
             stalest = slot
     connection = connections[stalest if own < 0 else own]
-    if own < 0:
-        connection.port = 0
-        connection.lines[:] = 0
-    connection.key, connection.at, connection.port = key, at, max(connection.port, port)
-    echo = connection.lines[kind] < connection.lines.max()
+    connection.key, connection.at, connection.port = key, at, max(connection.port * (own >= 0), port)
+    echo = False
+    for other in range(_KINDS):
+        connection.lines[other] *= own >= 0
+    for other in range(_KINDS):
+        echo |= connection.lines[kind] < connection.lines[other]
     connection.lines[kind] = min(connection.lines[kind] + 1, 255)
     return bool(echo)
 

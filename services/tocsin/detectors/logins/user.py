@@ -10,7 +10,7 @@ from tocsin.detectors.contract import Decision, Driver, Observation, Scores
 from tocsin.detectors.entities import ESTABLISHED_EVENTS, Entities
 from tocsin.detectors.logins import user_fold as fold
 from tocsin.detectors.logins.base import OUTCOME, TRACE, TRAIL_LENGTH, Trigger, triggers
-from tocsin.detectors.logins.familiarity import DESCRIPTIONS, NOUNS
+from tocsin.detectors.logins.familiarity import DESCRIPTIONS, NOUNS, TRAITS
 from tocsin.detectors.wording import about, counted, listed, span
 from tocsin.events import Batch
 from tocsin.events.logins import LOGOUT, SUCCESS
@@ -71,6 +71,7 @@ class UserDetector(TableDetector):
             np.array(travel.egress_asns, np.uint32),
         )
         self._home = ranges(settings.network.home_networks)
+        self._values = np.empty(TRAITS + 1, np.uint32)
         habits = {fold.CADENCE: gap, fold.LENGTH: length}
         self._attacks = 0xFFFF - sum(bit for bit, rule in habits.items() if rule.severity == Severity.INFO)
 
@@ -86,7 +87,7 @@ class UserDetector(TableDetector):
             (located.slots, located.fresh, self._facts),
             (population.users, population.keys, population.counts),
         )
-        fold.observe(logins, *state, self._limits, crowd, features, matrix, outcomes, traces)
+        fold.observe(logins, *state, self._limits, crowd, features, matrix, outcomes, traces, self._values)
         scored = (features["logins"] >= self._settings.unfamiliar_login.learning_logins) & (logins["outcome"] != LOGOUT)
         return Observation(features, located.evicted, located.late, (located, outcomes, traces), scored)
 

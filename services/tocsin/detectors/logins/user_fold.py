@@ -16,7 +16,6 @@ from tocsin.detectors.logins.familiarity import (
     NETWORK,
     PROFILE,
     PROVIDER,
-    TRAITS,
     Values,
     is_known,
     is_new,
@@ -26,7 +25,7 @@ from tocsin.events.logins import FAILURE, MACHINE, PASSWORDLESS, PROXY, SUCCESS
 from tocsin.methods.addresses import is_inside
 from tocsin.methods.attempts import LINES, is_echo
 from tocsin.methods.cadence import HABIT, Slack, Step, follow_gap, follow_length
-from tocsin.methods.compiled import compiled
+from tocsin.methods.compiled import compiled, uncounted
 from tocsin.methods.hashing import short_hash
 from tocsin.methods.windows import SIGHTING, distance, is_near, sight, try_alarm
 
@@ -285,7 +284,7 @@ def _trusted_from(user: Row, at: int, tripped: int, limits: Row, seen: Row) -> i
     return 0 if user.profile.logins < limits.learning_logins else at + PROBATION_SECONDS
 
 
-@compiled
+@uncounted
 def observe(
     logins: Rows,
     slots: NDArray[np.int64],
@@ -297,9 +296,13 @@ def observe(
     matrix: NDArray[np.float32],
     outcomes: Rows,
     traces: Any,
+    values: Values,
 ) -> None:
-    """`matrix` is `features` as plain numbers. `settings` holds the limits, and the networks and ASNs of egress."""
-    limits, values = settings[0][0], np.empty(TRAITS + 1, np.uint32)
+    """`settings` holds the limits, and the networks and ASNs of egress. `matrix` is `features` as plain numbers.
+
+    `values` is room to work in.
+    """
+    limits = settings[0][0]
     for event in range(len(logins)):
         if fresh[event]:
             facts[slots[event]] = facts[-1]
@@ -344,7 +347,7 @@ def observe(
             familiarity.learn(user.profile, values, _trusted_from(user, at, tripped, limits, seen))
 
 
-@compiled
+@uncounted
 def decide(
     logins: Rows,
     slots: NDArray[np.int64],
