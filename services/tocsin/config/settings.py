@@ -10,6 +10,7 @@ from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource
 
 from tocsin.config.base import Listed, Names, Section, TopicName
 from tocsin.config.clicks import ClickSettings
+from tocsin.config.gateway import GatewaySettings
 from tocsin.config.input import InputSettings
 from tocsin.config.logins import BANKING, LoginSettings
 from tocsin.config.network import NetworkSettings
@@ -107,6 +108,7 @@ class Settings(BaseSettings):
     email: EmailSettings = EmailSettings()
     kafka: KafkaSettings = KafkaSettings()
     redis: RedisSettings = RedisSettings()
+    gateway: GatewaySettings = GatewaySettings()
     service: ServiceSettings = ServiceSettings()
 
     @property

@@ -1,5 +1,8 @@
 """Which events count as one user, and as one address, in the streams that name them."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -36,12 +39,20 @@ def _hashes(keys: NDArray[np.uint64]) -> NDArray[np.uint64]:
     return hashes
 
 
+def user_keys(rows: Rows) -> NDArray[np.uint64]:
+    return rows["user"].copy()
+
+
 def user_hashes(rows: Rows) -> NDArray[np.uint64]:
-    return _hashes(rows["user"].copy())
+    return _hashes(user_keys(rows))
 
 
 def source_hashes(rows: Rows) -> NDArray[np.uint64]:
     return _hashes(source_keys(rows))
+
+
+# By a view's hashes, the keys under which its entities are stored.
+ENTITY_KEYS: dict[Any, Callable[[Rows], NDArray[np.uint64]]] = {user_hashes: user_keys, source_hashes: source_keys}
 
 
 def source_name(high: int, low: int) -> str:

@@ -17,7 +17,7 @@ from tocsin.formats.identities import Identities, digest
 from tocsin.formats.outcomes import Rejected
 from tocsin.formats.packing import finish, require_codes, require_subject
 from tocsin.formats.subjects import LEFT, hash_text, have_subjects
-from tocsin.methods.compiled import compiled
+from tocsin.methods.compiled import compiled, uncounted
 from tocsin.methods.msgpack import TRUE, big_endian, enter_array, read_ipv4, read_number, read_text
 
 _NO_ACTION = "action is missing, but every click needs one"
@@ -34,7 +34,7 @@ def _settle_attempt(row: Row, is_fetch: bool) -> None:
         row.marks |= REFUSED
 
 
-@compiled
+@uncounted
 def _fill(data: Bytes, rows: Rows, lefts: Rows) -> None:
     at = enter_array(data, 0)
     for click in range(len(rows)):

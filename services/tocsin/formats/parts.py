@@ -1,11 +1,11 @@
-"""Records that hold several: a JSON array, a cloud service's batch, or several lines."""
+"""Records that hold several: a JSON array, a cloud service's batch, a parcel, or several lines."""
 
 import re
 from contextlib import suppress
 
 import msgspec
 
-from tocsin.formats import segment
+from tocsin.formats import parcels, segment
 
 _BOM = b"\xef\xbb\xbf"
 # Event Hubs and Microsoft Graph.
@@ -29,6 +29,8 @@ def size_limit(start: bytes, max_record_bytes: int) -> int:
 
 
 def split(record: bytes) -> list[bytes]:
+    if parcels.is_parcel(record):
+        return [msgspec.json.encode(parcels.native(event)) for event in parcels.unwrap(record)]
     record = record.removeprefix(_BOM)
     text = record.strip()
     with suppress(msgspec.DecodeError, RecursionError):

@@ -8,7 +8,7 @@ from tocsin.detectors.clicks.fold import OPEN_VISITS
 from tocsin.events import Bytes, Row, Rows
 from tocsin.events.clicks import CRAWLER, SENSITIVE
 from tocsin.events.rows import ADDRESS, STAMP
-from tocsin.methods.compiled import compiled
+from tocsin.methods.compiled import compiled, uncounted
 from tocsin.methods.msgpack import read_text
 
 STEPS, ACTION_BYTES = 40, 64
@@ -65,7 +65,7 @@ def _level(score: float, clicks: float, is_sensitive: bool, limits: TakeoverLimi
     return level if is_sensitive and clicks >= limits.clicks_if_sensitive else 0
 
 
-@compiled
+@uncounted
 def judge_visits(
     clicks: Rows, texts: Bytes, located: Any, seen: Rows, scores: Any, limits: TakeoverLimits, stories: Rows, out: Any
 ) -> None:
@@ -103,7 +103,7 @@ def _kind(click: Row, features: Row, limits: AutomationLimits) -> int:
     return PROBING if 2 * features.missing_items > max(features.steady_items, features.unbroken_items) else SCRAPING
 
 
-@compiled
+@uncounted
 def judge_conduct(
     clicks: Rows, located: Any, seen: Rows, scores: Any, limits: AutomationLimits, cooldowns: Rows, outcomes: Rows
 ) -> None:

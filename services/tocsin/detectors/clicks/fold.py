@@ -8,7 +8,7 @@ from tocsin.detectors.clicks import conduct, habits
 from tocsin.detectors.clicks.habits import Crowd
 from tocsin.detectors.clicks.profile import ACTION, OPENING, STATES, learn
 from tocsin.events import Row, Rows
-from tocsin.methods.compiled import compiled
+from tocsin.methods.compiled import compiled, uncounted
 
 VERSION = 1
 OPEN_VISITS = 3
@@ -58,14 +58,12 @@ def _visit_of(profile: Row, visits: Rows, click: Row, idle_seconds: float, blank
     return chosen
 
 
-@compiled
-def observe_habits(
+@uncounted
+def _observe_habits(
     clicks: Rows, slots: Any, fresh: Any, state: Any, crowd: Crowd, limits: tuple[float, int], features: Rows
 ) -> None:
-    """`state` has the profiles, and `OPEN_VISITS` visits for each. A click that is not scored keeps its NaN."""
-    (profiles, open_visits), (idle_seconds, learning_visits) = state, limits
-    unknown, scratch, blank = np.zeros(1, ACTION)[0], np.zeros(STATES), open_visits[-1].visits[0]
-    unscored = np.zeros(1, FEATURES)[0]
+    (profiles, open_visits, actions, scratch, spare), (idle_seconds, learning_visits) = state, limits
+    unknown, unscored, blank = actions[0], spare[0], open_visits[-1].visits[0]
     for event in range(len(clicks)):
         click, slot, out = clicks[event], slots[event], features[event]
         if fresh[event] and profiles[slot].ended:
@@ -79,10 +77,17 @@ def observe_habits(
         out.place, out.clicks, profile.ended = place, visit.clicks, max(visit.last, 1)
         seen = out if profile.visits >= (1 if len(crowd.keys) else learning_visits) else unscored
         habits.describe(profile, visit, crowd, seen)
-        visit.distance = habits.distance(seen)
 
 
-@compiled
+def observe_habits(
+    clicks: Rows, slots: Any, fresh: Any, state: Any, crowd: Crowd, limits: tuple[float, int], features: Rows
+) -> None:
+    """`state` has the profiles, and `OPEN_VISITS` visits for each. A click that is not scored keeps its NaN."""
+    room = np.zeros(1, ACTION), np.zeros(STATES), np.zeros(1, FEATURES)
+    _observe_habits(clicks, slots, fresh, (*state, *room), crowd, limits, features)
+
+
+@uncounted
 def observe_conduct(clicks: Rows, slots: Any, fresh: Any, conducts: Rows, idle_seconds: float, features: Rows) -> None:
     for event in range(len(clicks)):
         conduct.follow(conducts, slots[event], clicks[event], fresh[event], idle_seconds, features[event])

@@ -19,6 +19,7 @@ DESCRIPTIONS = {
     "new_share": "share of the visit's different actions that are new for the user",
     "novelty_ratio": "its share of new actions, as a multiple of the user's usual share",
     "new_excess": "new actions beyond the number expected of the user",
+    "departure": "how much further it is from the profile than the user's visits usually are, in deviations",
     "surprise": "rarity of its actions among the user's visits, in bits",
     "opening_surprise": "rarity of its actions in the user's first clicks, in bits",
     "click_surprise": "rarity of its clicks among the user's, in bits",
@@ -58,6 +59,7 @@ QUICK_SECONDS, USUAL_SHARE = 2, 0.3
 
 KNOWN = 0.3
 """An action with less than this much of a visit to its name is still new."""
+SETTLED_VISITS = 5
 MEMORY = 100
 """Means over clicks follow about the last so many."""
 # A profile starts as if it held this many visits of the average user.
@@ -186,6 +188,14 @@ def follow(profile: Row, visit: Row, click: Row, crowd: Crowd, unknown: Row, scr
 
 
 @compiled
+def _distance(seen: Row) -> float:
+    """What decides how much a visit teaches. Its weights are fixed, so that no model can shape its own input."""
+    own = 0.5 * math.asinh(seen.new_excess) + 0.4 * seen.entry_surprise
+    own -= 4 * seen.occasional_share + 2.5 * (seen.overlap + seen.last_match)
+    return float(own - 0.3 * math.asinh(seen.total_lift) - 0.5 * (seen.rarest + seen.rare_recent))
+
+
+@compiled
 def describe(profile: Row, visit: Row, crowd: Crowd, out: Row) -> None:
     distinct, early = max(visit.distinct, 1), min(OPENING / visit.clicks, 1)
     usual = early * profile.opening_novelty + (1 - early) * profile.novelty
@@ -201,11 +211,5 @@ def describe(profile: Row, visit: Row, crowd: Crowd, out: Row) -> None:
     out.experience, out.distinct, out.length = profile.weight, distinct, min(visit.clicks, MEMORY)
     out.is_counted, out.rarest, out.total_lift = len(crowd.keys) > 0, visit.rarest, visit.lift
     out.opening_lift, out.rare_recent = visit.opening_lift / distinct, visit.rare_recent / distinct
-
-
-@compiled
-def distance(seen: Row) -> float:
-    """What decides how much a visit teaches. Its weights are fixed, so that no model can shape its own input."""
-    own = 0.5 * math.asinh(seen.new_excess) + 0.4 * seen.entry_surprise
-    own -= 4 * seen.occasional_share + 2.5 * (seen.overlap + seen.last_match)
-    return float(own - 0.3 * math.asinh(seen.total_lift) - 0.5 * (seen.rarest + seen.rare_recent))
+    visit.distance = _distance(out)
+    out.departure = (visit.distance - profile.distance) / (profile.deviation + 0.5) * (profile.visits >= SETTLED_VISITS)

@@ -23,8 +23,8 @@ USUAL_RATE = 0.1
 
 # A visit that is so much further from the profile than the user's others may not be the user's. It teaches
 # little, and widens the limit only a little, and the next visit has less slack.
-ODD_DEVIATIONS, ODD_MARGIN, AFTER_ODD = 2, 1.5, 0.7
-ODD_WEIGHT, ODD_RATE, ODD_SECONDS = 0.05, 0.03, 6 * 3600
+ODD_DEVIATIONS, ODD_MARGIN, AFTER_ODD = 1.5, 3.5, 0.6
+ODD_WEIGHT, ODD_RATE, ODD_SECONDS = 0.03, 0.015, 6 * 3600
 TRUSTED_VISITS = 8
 
 ACTION = np.dtype(
