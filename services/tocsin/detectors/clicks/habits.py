@@ -60,6 +60,8 @@ QUICK_SECONDS, USUAL_SHARE = 2, 0.3
 KNOWN = 0.3
 """An action with less than this much of a visit to its name is still new."""
 SETTLED_VISITS = 5
+# A population adds terms to the distance, and so widens its range.
+MARGIN, COUNTED_MARGIN = 1.5, 3
 MEMORY = 100
 """Means over clicks follow about the last so many."""
 # A profile starts as if it held this many visits of the average user.
@@ -211,5 +213,5 @@ def describe(profile: Row, visit: Row, crowd: Crowd, out: Row) -> None:
     out.experience, out.distinct, out.length = profile.weight, distinct, min(visit.clicks, MEMORY)
     out.is_counted, out.rarest, out.total_lift = len(crowd.keys) > 0, visit.rarest, visit.lift
     out.opening_lift, out.rare_recent = visit.opening_lift / distinct, visit.rare_recent / distinct
-    visit.distance = _distance(out)
+    visit.distance, visit.margin = _distance(out), COUNTED_MARGIN if len(crowd.keys) else MARGIN
     out.departure = (visit.distance - profile.distance) / (profile.deviation + 0.5) * (profile.visits >= SETTLED_VISITS)

@@ -1,7 +1,8 @@
 """What a user usually does, and how a finished visit is learnt.
 
-A visit counts as one however long it is, and each fades those before it. Tallies are in fixed point, to keep
-the profile small. Actions are held by hash, so one can come or go without moving any other.
+A visit counts as one however long it is, and each fades those before it. The coarser tallies are in
+fixed point, to keep the profile small.
+Actions are held by hash, so one can come or go without moving any other.
 """
 
 import numpy as np
@@ -9,9 +10,9 @@ import numpy as np
 from tocsin.events import Row
 from tocsin.methods.compiled import compiled
 
-ONE = 1024
+ONE = 512
 """A whole visit, in a tally."""
-FADING = 0.02
+FADING, FAINTEST = 0.01, 0.01
 SETS, WAYS = 64, 8
 OPENING = 10
 """The first clicks of a visit are more alike from visit to visit than the rest, so they are also counted apart."""
@@ -23,7 +24,7 @@ USUAL_RATE = 0.1
 
 # A visit that is so much further from the profile than the user's others may not be the user's. It teaches
 # little, and widens the limit only a little, and the next visit has less slack.
-ODD_DEVIATIONS, ODD_MARGIN, AFTER_ODD = 1.5, 3.5, 0.6
+ODD_DEVIATIONS, AFTER_ODD = 1.5, 0.6
 ODD_WEIGHT, ODD_RATE, ODD_SECONDS = 0.03, 0.015, 6 * 3600
 TRUSTED_VISITS = 8
 
@@ -32,10 +33,10 @@ ACTION = np.dtype(
         ("key", "<u4"),
         ("recent", "<u2"),  # A bit for each of the last visits that had it, the latest lowest.
         ("after", "<u2"),  # A bit, chosen by hash, for each action that it has followed.
-        ("visits", "<u2"),
         ("openings", "<u2"),
         ("firsts", "<u2"),
-        ("clicks", "<u2"),  # The sum of its share of each visit's clicks.
+        ("visits", "<f4"),
+        ("clicks", "<f4"),  # The sum of its share of each visit's clicks.
     ]
 )
 PROFILE = np.dtype(
@@ -67,15 +68,17 @@ VISIT = np.dtype(
         ("start", "<f8"),
         ("last", "<f8"),
         ("session", "<u4"),
-        ("clicks", "<u8"),  # 0 marks a free place.
+        ("clicks", "<u4"),  # 0 marks a free place.
         ("distinct", "<u4"),
         ("first", "<u4"),
         ("previous", "<u4"),
         *(
             (name, "<f4")
-            for name in ("opening_novelty", "opening_pace", "absence", "entry", "hour", "weekly", "distance")
+            for name in ("opening_novelty", "opening_pace", "absence", "entry", "hour", "weekly")
         ),
         *((name, "<f4") for name in _SUMS),
+        ("distance", "<f4"),
+        ("margin", "<f4"),  # Of the slack, the part that does not depend on the user.
         ("belief", "<f4", (STATES,)),
         ("seen", SEEN, (PLACES,)),
     ]
@@ -119,7 +122,7 @@ def _fade(profile: Row, weight: float, shift: int) -> None:
             action.visits, action.openings = action.visits * kept, action.openings * kept
             action.firsts, action.clicks = action.firsts * kept, action.clicks * kept
             action.recent, action.after = action.recent << shift, action.after & ~stale
-            if not action.visits:
+            if action.visits < FAINTEST * ONE:
                 _forget(action)
     for hour in range(HOURS):
         profile.hours[hour] *= kept
@@ -164,7 +167,7 @@ def _learn_usual(profile: Row, visit: Row, weight: float) -> None:
 @compiled
 def _weigh(profile: Row, visit: Row) -> float:
     """How much of a visit to learn. A burst of odd visits teaches no more than one of them does."""
-    slack = (ODD_DEVIATIONS * profile.deviation + ODD_MARGIN) * (AFTER_ODD if profile.was_odd else 1)
+    slack = (ODD_DEVIATIONS * profile.deviation + visit.margin) * (AFTER_ODD if profile.was_odd else 1)
     is_odd = profile.visits >= TRUSTED_VISITS and visit.distance > profile.distance + slack
     profile.was_odd, rate = is_odd, max(1 / max(profile.visits, 1), USUAL_RATE)
     if is_odd:

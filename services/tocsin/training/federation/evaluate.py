@@ -3,6 +3,8 @@
 import multiprocessing
 import tempfile
 from collections.abc import Sequence
+from functools import partial
+from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Any
 
@@ -33,18 +35,21 @@ def _join(address: str, keys: Path, holding: Holding) -> None:
     participate(address, Keys(keys, of_server=False), holding, 120)
 
 
+def join_as(address: str, keys: Path, holding: Holding) -> BaseProcess:
+    """Start a participant in a process of its own."""
+    process = multiprocessing.get_context("spawn").Process(target=_join, args=(address, keys, holding), daemon=True)
+    process.start()
+    return process
+
+
 def federate(holdings: Sequence[Holding]) -> Outcome:
     """Over TLS on loopback, as the commands do it."""
-    context, processes = multiprocessing.get_context("spawn"), []
+    processes: list[BaseProcess] = []
     with tempfile.TemporaryDirectory() as folder:
         server_keys, *keys = write_keys(Path(folder), [f"shard-{number + 1}" for number in range(len(holdings))])
 
         def start(port: int) -> None:
-            for path, holding in zip(keys, holdings, strict=True):
-                processes.append(
-                    context.Process(target=_join, args=(f"{engine.LOOPBACK}:{port}", path, holding), daemon=True)
-                )
-                processes[-1].start()
+            processes.extend(map(partial(join_as, f"{engine.LOOPBACK}:{port}"), keys, holdings))
 
         terms = Terms(holdings[0].training.model.name, engine.LOOPBACK, 0, len(holdings), wait_seconds=300)
         outcome = serve(terms, Keys(server_keys, of_server=True), lambda text: None, start)
