@@ -56,7 +56,8 @@ def shop(users=40, days=12, seed=0):
         who = {"user": f"user{seed}-{number}", "ip": f"198.51.100.{number}"}
         for day in range(days - 3 * (number % 5 == 4)):
             records += visit(start + day * DAY + number * 900, pages(seed + number), 12, session=day, **who)
-        records += visit(start + number * 9000, pages(number), 5, user=None, ip=f"192.0.2.{number}")
+        for guest in (number, number + 100):
+            records += visit(start + guest % 2 * 9 * DAY + guest, pages(guest), 5, user=None, ip=f"192.0.2.{guest}")
     end = start + days * DAY
     records += visit(end, [*STRANGE, "/account/password"], 30, user=f"user{seed}-1", ip="203.0.113.5")
     for number, actor in enumerate((simulation.credential_checker, simulation.prober)):

@@ -7,8 +7,10 @@ import pytest
 
 from tests.traffic import T0, batch_of, flow, login
 from tests.typists import typed_logins
+from tests.visitors import click
 from tocsin.config import Settings
-from tocsin.detectors import logins
+from tocsin.detectors import clicks, logins
+from tocsin.detectors.clicks.crowd import UNFITTED, with_hmm
 from tocsin.detectors.network import SOURCE, TARGET
 from tocsin.engine import blocks, routing
 from tocsin.engine.blocks import Progress
@@ -21,6 +23,11 @@ LOGINS = [
     login(at * 999, ["success", "failure", "logout"][at % 3], f"u{at % 4}", f"192.0.2.{at % 5}", **more)
     for at in range(99)
     for more in [{"session": at // 3, "device": "d", "user_agent": "a/1", "country": "NO", "asn": 1, "keystrokes": [1]}]
+]
+CLICKS = [
+    click(at * 99, ["/", f"/item/{at}", "/login", "/password", "Played"][at % 5], user, ip=f"192.0.2.{at % 2}", **more)
+    for at in range(400)
+    for user, more in [(f"u{at % 9}" if at % 7 else None, {"session": at // 50, "status": 200, "user_agent": "a/1"})]
 ]
 SOURCES = [Progress(0, "raw", 0, T0)]
 
@@ -57,6 +64,23 @@ def test_login_states_and_blocks_are_version_1(view, expected):
     detect(detector, None, batch[view.chosen(batch)])
     records = [one.record for wave in routing.waves(batch, {view: 8}, SOURCES, T0) for one in wave]
     assert digest([*detector.changes().states, *records]) == expected
+
+
+@pytest.mark.parametrize(
+    ("view", "expected"),
+    list(zip(clicks.VIEWS, ["10c1a3b00732aecf", "c7825e149e964fbf"], strict=True)),
+    ids=["user", "source"],
+)
+def test_click_states_and_blocks_are_version_1(view, expected):
+    batch, detector = batch_of(CLICKS), view.detector(Settings(), 64)
+    detect(detector, None, batch[view.chosen(batch)])
+    records = [one.record for wave in routing.waves(batch, {view: 8}, SOURCES, T0) for one in wave]
+    assert digest([*detector.changes().states, *records]) == expected
+
+
+def test_population_of_clicks_is_version_1():
+    population = with_hmm(clicks.USER.census(batch_of(CLICKS).events), UNFITTED)
+    assert digest(population.files().values()) == "8e8cb9bc16374a40"
 
 
 def test_population_is_version_1():

@@ -117,7 +117,9 @@ def test_those_who_leave_stall_or_send_nonsense_are_left_out_and_leave_no_trace(
     causes = {member.name: member.dropped for member in outcome.members}
     assert (causes["a"], causes["b"], causes["dies"], victim.exitcode) == (None, None, "it left", 9)
     assert [name for name, (_, words) in faults.items() if words not in causes[name]] == []
-    pooled = fit_pooled(DESIGNS["kdd"], np.vstack([one.matrix for one in sound]), np.hstack([one.labels for one in sound]))
+    pooled = fit_pooled(
+        DESIGNS["kdd"], np.vstack([one.matrix for one in sound]), np.hstack([one.labels for one in sound])
+    )
     assert outcome.parameters.coefficients == pytest.approx(pooled.coefficients, abs=1e-6)
     assert all("training is over" in one.result() for one in good)
     assert "outsized" in str(bad[0].exception())
@@ -128,7 +130,11 @@ def test_only_the_federations_keys_get_in_and_a_member_cannot_run_code(federatio
     strange = write_keys(tmp_path / "other", ["a"])[1]
     # Its own key and certificate, but trusting the real server.
     certificate = "-----BEGIN CERTIFICATE-----"
-    strange.write_text(strange.read_text().rpartition(certificate)[0] + certificate + (tmp_path / "a.pem").read_text().rpartition(certificate)[2])
+    strange.write_text(
+        strange.read_text().rpartition(certificate)[0]
+        + certificate
+        + (tmp_path / "a.pem").read_text().rpartition(certificate)[2]
+    )
     with pytest.raises(Unavailable, match="cannot join"):
         running.join("a", holding, Keys(strange, of_server=False), 1).result()
 

@@ -3,11 +3,10 @@ from random import Random
 import numpy as np
 import pytest
 
-from tests.traffic import batch_of, login
+from tests.traffic import batch_of, login, parsed
 from tests.visitors import DAY, STRANGE, WORDS, acted, by_time, click, history, pages, scanned, shop, visit
 from tocsin.config import Settings
 from tocsin.detectors.clicks import USER
-from tocsin.engine.scanner import Scanner
 from tocsin.training.clicks import simulation
 
 LATER = 20 * DAY
@@ -88,10 +87,10 @@ def test_burst_of_odd_visits_does_not_become_usual_but_a_lasting_change_does():
 
 
 def test_actions_come_and_go_without_disturbing_the_rest():
-    days = [[*pages(0), f"/week/{WORDS[day // 7]}"] for day in range(300)]
+    days = [[*pages(0), f"/week/{WORDS[day // 10]}"] for day in range(450)]
     records = [click(day * DAY + at, action) for day, actions in enumerate(days) for at, action in enumerate(actions)]
     assert features(records)["new_share"][7::8][14:].max() <= 1 / 8
-    assert features([*records, click(300 * DAY, days[0][-1])])["new_share"][-1] == 1
+    assert features([*records, click(450 * DAY, days[0][-1])])["new_share"][-1] == 1
 
 
 def test_vocabulary_drops_what_few_users_do_and_fades_what_is_old():
@@ -158,7 +157,6 @@ def test_rules_can_be_turned_off():
 
 
 def test_logins_and_clicks_name_an_account_alike():
-    scanner, name = Scanner(Settings()), "CORP\\Kim"
-    logins = scanner.scan(batch_of([login(at, "failure", name) for at in range(3)])).findings
-    clicks = scanner.scan(batch_of([*history(user=name), *visit(LATER, STRANGE, 30, user=name)])).findings
-    assert logins[0].subject_key == clicks[0].subject_key == "user:kim"
+    name = "CORP\\Kim"
+    finding = scanned([*history(user=name), *visit(LATER, STRANGE, 30, user=name)]).findings[0]
+    assert finding.subject_key == f"user:{parsed([login(user=name)])[0]['user']}" == "user:kim"

@@ -72,10 +72,7 @@ VISIT = np.dtype(
         ("distinct", "<u4"),
         ("first", "<u4"),
         ("previous", "<u4"),
-        *(
-            (name, "<f4")
-            for name in ("opening_novelty", "opening_pace", "absence", "entry", "hour", "weekly")
-        ),
+        *((name, "<f4") for name in ("opening_novelty", "opening_pace", "absence", "entry", "hour", "weekly")),
         *((name, "<f4") for name in _SUMS),
         ("distance", "<f4"),
         ("margin", "<f4"),  # Of the slack, the part that does not depend on the user.
