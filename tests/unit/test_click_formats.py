@@ -111,6 +111,7 @@ def test_record_that_gives_no_click_says_why(record, words):
         ("POST /api/v2/oauth2/getUserInfo?id=1", "POST /api/v2/oauth2/getUserInfo"),
         ("https://example.org?q=1", "example.org"),
         ("h19891", "h19891"),
+        ("Paid\x1b[2J", "Paid\\x1b[2J"),
         ("Ready to pay?", "Ready to pay?"),
     ],
 )
@@ -127,6 +128,8 @@ def test_action_becomes_a_template(action, template):
         (click(action="/email/inbox"), 0),
         (click(action="/playlist/7"), 0),
         (click(action="Song Played"), PLAY),
+        (click(action="/stream/7"), PLAY),
+        (click(action="/notifications/stream"), 0),
         (click(action="Login Failed"), ATTEMPT | REFUSED),
         (click(action="/login/password"), ATTEMPT),
         (click(action="/logo.png"), ASSET),

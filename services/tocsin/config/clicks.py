@@ -12,13 +12,13 @@ class ClickInput(Section):
     templates: Names = Field(default=[], description="Paths whose ids are not recognised, such as `/u/{name}/posts`")
     assets: Names = Field(
         default=["css", "js", "mjs", "map", "png", "jpg", "jpeg", "gif", "svg", "ico", "webp", "avif", "bmp", "woff",
-                 "woff2", "ttf", "otf", "eot", "webmanifest"],
+                 "woff2", "ttf", "otf", "eot", "webmanifest", "ts", "m4s", "m3u8", "mpd", "pbf"],
         description="File extensions of static assets, which no rule sees",
     )  # fmt: skip
     sensitive_actions: Names = Field(
         default=[
-            "password", "passwd", "payout", "bank account", "payment method", "withdraw", "mfa", "2fa", "two factor",
-            "api key", "change email", "update email", "account email", "setting email", "profile email",
+            "password", "passwd", "payout", "bank account", "withdraw", "change email", "update email",
+            "account email", "setting email", "profile email", "disable mfa", "disable 2fa", "create api key",
         ],
         description="Actions that have all the words of one entry, in any order, raise a takeover's severity",
     )  # fmt: skip
@@ -27,7 +27,7 @@ class ClickInput(Section):
         description="The same for attempts to log in",
     )
     play_actions: Names = Field(
-        default=["play", "playback start", "stream", "listen"], description="The same for plays of a track or video"
+        default=["play", "playback start", "stream id", "listen"], description="The same for plays of a track or video"
     )
     crawlers: Names = Field(
         default=["bot/", "bot-", "bot;", "bot)", "crawler", "spider", "slurp", "+http", "facebookexternalhit"],

@@ -9,6 +9,7 @@ from urllib.parse import unquote
 from tocsin.config.clicks import ClickInput
 from tocsin.events.clicks import ASSET, ATTEMPT, PLAY, REFUSED, SENSITIVE
 from tocsin.formats.codes import Codes
+from tocsin.formats.identities import printable
 
 MAX_TEMPLATE = 200
 MAX_SEGMENTS = 8
@@ -83,7 +84,7 @@ class Actions:
 
     def encode(self, action: str) -> tuple[bytes, str]:
         """The template, after 9 bytes for a row: its hash, its marks, and a hash of the very item."""
-        template = self.template(action)
+        template = printable(self.template(action))[:MAX_TEMPLATE]
         whole = (_CACHE_BUSTER.sub("", action) if "=" in action else action).encode()
         return self._described[template] + zlib.crc32(whole).to_bytes(4), template
 

@@ -13,10 +13,13 @@ MAX_NAME = 256
 _MACHINE = re.compile(r".*\$(@.*)?|system|anonymous logon|(local|network) service|(dwm|umfd)-\d+")
 
 
+def printable(text: str) -> str:
+    return text if text.isprintable() else "".join(one if one.isprintable() else ascii(one)[1:-1] for one in text)
+
+
 def _folded(text: str) -> str:
     name = unicodedata.normalize("NFKC", text).casefold().strip()
-    name = name.rpartition("\\")[2] or name
-    return name if name.isprintable() else "".join(one if one.isprintable() else ascii(one)[1:-1] for one in name)
+    return printable(name.rpartition("\\")[2] or name)
 
 
 class Identities:
