@@ -81,6 +81,8 @@ def test_name_that_imitates_a_line_changes_nothing_else():
     ("record", "words"),
     [
         (line(request="GET /app.JS?v=2 HTTP/1.1"), "ignored: a static asset"),
+        (line(request=""), "ignored: a connection that made no valid request"),
+        (snowplow().replace("2026-01-31", "31.01.2026"), "rejected: 31.01.2026 12:00:05.000 is no valid time"),
         (line(request="-"), "ignored: a connection that made no valid request"),
         ("2026/01/31 12:00:05 [error] 31#31: *46 open() failed", "ignored: a line of the server's error log"),
         (line("monitor.example - -"), "rejected: the client is a host name"),

@@ -18,12 +18,12 @@ from tocsin.formats.outcomes import Ignored, Rejected, shown
 from tocsin.formats.shapes import Decode, Field, Format, Shape, guard
 from tocsin.formats.wall_clock import MONTHS
 
-_STAMP = rf"\d\d/(?:{'|'.join(MONTHS)})/\d{{4}}:\d\d:\d\d:\d\d(?:\.\d+)? [+-]\d{{4}}"
+_STAMP = re.compile(rf"\[?(\d\d/(?:{'|'.join(MONTHS)})/\d{{4}}:\d\d:\d\d):(\d\d(?:\.\d+)?) ([+-]\d{{4}})\]?")
 _QUOTED = r'"([^"\\]*+(?:\\.[^"\\]*+)*+)"'
 # Servers escape quotes in what a client chooses, so the first bare one ends the head whatever name is in it.
 _LINE = re.compile(
-    rf'([^"\\]*?(?:\\.[^"\\]*?)*?(?:"" )?)\[({_STAMP})\] {_QUOTED} (\d{{3}}|-) \S+'
-    rf'(?: {_QUOTED} "([^"\\]*+(?:\\.[^"\\]*+)*+)"?(.*))?\s*'
+    rf'([^"\\]*+(?:(?:\\.|"" \[)[^"\\]*+)*+)(?<=\] ){_QUOTED} (\d{{3}}|-) \S++'
+    r'(?: "[^"\\]*+(?:\\.[^"\\]*+)*+" "([^"\\]*+(?:\\.[^"\\]*+)*+)"?(.*+))?\s*+'
 )
 # A virtual host, the peer after any forwarded addresses, the ident, and the user.
 _HEAD = re.compile(r"\s*(?:[^\s,]+ (?=\S*[.:]))?+((?:[^\s,]+, ?)*+[^\s,]+) ([^\s:]+)(?: (.*))? ")
@@ -55,8 +55,10 @@ def _start_of_minute(minute: str, zone: str) -> float:
         raise Rejected(f"{minute} {zone} is no valid time") from None
 
 
-def _seconds(stamp: str) -> float:
-    return _start_of_minute(stamp[:17], stamp[-5:]) + float(stamp[18:-6])
+def _seconds(text: str) -> float:
+    if not (found := _STAMP.fullmatch(text)):
+        raise Rejected(f"the time is {shown(text)}, but a server writes it as 31/Jan/2026:12:00:00 +0000")
+    return _start_of_minute(found[1], found[3]) + float(found[2])
 
 
 class AccessLog(Format):
@@ -64,14 +66,14 @@ class AccessLog(Format):
 
     def __init__(self, settings: ClickInput) -> None:
         self._proxies, self._actions = settings.trusted_proxies, Actions(settings)
-        self._hops, self._heads = Codes(self._hop), Codes(self._head, 128)
+        self._hops, self._heads, self._times = Codes(self._hop), Codes(self._head, 128), Codes(_seconds)
         self._shape = lru_cache(maxsize=64)(self._make_shape)
 
     def line_decoder(self, line: str) -> Decode | None:
         if _ERROR.match(line):
             raise Ignored("a line of the server's error log")
         with suppress(ValueError):
-            return self._line if (found := _LINE.fullmatch(line)) and self._heads[found[1]] else None
+            return self._line if (found := _LINE.fullmatch(line)) and self._heads[found[1].rpartition("[")[0]] else None
         return None
 
     def recognise(self, document: dict[str, Any]) -> Shape | None:
@@ -79,7 +81,7 @@ class AccessLog(Format):
         keys = {name: next(filter(scalars.__contains__, keys), "") for name, (_, keys) in _PARTS.items()}
         if not all(keys[name] for name in _NEEDED):
             return None
-        return self._shape(tuple(keys.values()), bool(re.fullmatch(rf"\[?{_STAMP}\]?", str(document[keys["time"]]))))
+        return self._shape(tuple(keys.values()), bool(_STAMP.fullmatch(str(document[keys["time"]]))))
 
     def _make_shape(self, keys: tuple[str, ...], is_local: bool) -> Shape:
         """A later record that has a better key for some part needs a shape of its own."""
@@ -90,7 +92,7 @@ class AccessLog(Format):
             guards += [guard((other,), [None], required=False) for other in takewhile(key.__ne__, known)]
 
         def finish(record: Any) -> Request:
-            time = _local_time(record.time) if is_local else record.time
+            time = self._times[record.time] if is_local else record.time
             target = record.target if " " in record.target else f"{record.verb or '-'} {record.target}"
             hops = f"{record.forwarded or ''},{record.peer}"
             return self._request(
@@ -102,12 +104,13 @@ class AccessLog(Format):
     def _line(self, line: bytes) -> Request:
         if not (found := _LINE.fullmatch(line.decode())):
             raise ValueError("a line of another kind")
-        head, stamp, request, status, _, agent, rest = found.groups()
+        start, request, status, agent, rest = found.groups()
+        head, _, stamp = start.rpartition("[")
         peer, client, user = self._heads[head]
         if rest and self._proxies and (forwarded := _FORWARDED.match(rest)):
             client = self._client(f"{forwarded[1]},{peer}")
         code = None if status == "-" else int(status)
-        return self._request(_seconds(stamp), request, user, client, code, agent and agent[:MAX_TEXT], None)
+        return self._request(self._times[stamp], request, user, client, code, agent and agent[:MAX_TEXT], None)
 
     def _request(
         self, time: Any, request: str, user: Any, ip: str | None, status: int | None, agent: str | None, session: Any
@@ -148,9 +151,3 @@ class AccessLog(Format):
             return None, False
         address = getattr(address, "ipv4_mapped", None) or address
         return str(address), any(address in network for network in self._proxies)
-
-
-def _local_time(text: str) -> float:
-    if not re.fullmatch(_STAMP, stamp := text.strip("[]")):
-        raise Rejected(f"the time is {shown(text)}, but a server writes it as 31/Jan/2026:12:00:00 +0000")
-    return _seconds(stamp)

@@ -4,6 +4,8 @@ import re
 import struct
 import zlib
 from collections.abc import Sequence
+from itertools import chain
+from unicodedata import normalize
 from urllib.parse import unquote
 
 from tocsin.config.clicks import ClickInput
@@ -18,7 +20,7 @@ _ORIGIN = re.compile(r"[a-zA-Z][\w+.-]*://(?:[^/?#]*@)?([^/?#]*)")
 _METHOD = re.compile(r"(?:GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS) (?=/)")
 _PARAMETERS = re.compile(r";[^/]*")
 _ID = re.compile(
-    r"""(?<=/)(?:
+    r"""/(?:
         [\d._,:-]*\d                                     # A number or a date,
       | (?=[^/]*?\d[^/\d]*+\d[^/\d]*+\d)[^/]*?           # anything with three digits,
       | (?=[^/]*?\d[a-zA-Z]+\d)[^/]*?                    # or with digits among its letters,
@@ -59,9 +61,12 @@ class Actions:
             PLAY: _phrases(settings.play_actions),
             REFUSED: _phrases(_FAILED),
         }
+        self._telling = frozenset().union(*chain(*self._kinds.values()))
         self._described = Codes(self._describe, MAX_TEMPLATE)
 
     def is_asset(self, action: str) -> bool:
+        if "." not in action:
+            return False
         path, _, extension = action.partition("?")[0].rpartition(".")
         return extension.lower() in self._assets and "/" in path
 
@@ -76,21 +81,24 @@ class Actions:
             if origin := _ORIGIN.match(path):
                 path = path[origin.end() :] or origin[1]
         path = _PARAMETERS.sub("", path) if ";" in path else path
-        path = "/".join(path.split("/", MAX_SEGMENTS + 1)[: MAX_SEGMENTS + 1])[:MAX_TEMPLATE].rstrip("/") or "/"
+        if path.count("/") > MAX_SEGMENTS:
+            path = "/".join(path.split("/")[: MAX_SEGMENTS + 1])
+        path = path[:MAX_TEMPLATE].rstrip("/") or "/"
         for pattern, template in self._templates:
             if pattern.fullmatch(path):
                 return template
-        return _ID.sub("{id}", path.replace("%40", "@"))[:MAX_TEMPLATE]
+        return _ID.sub("/{id}", path.replace("%40", "@"))[:MAX_TEMPLATE]
 
     def encode(self, action: str) -> tuple[bytes, str]:
         """The template, after 9 bytes for a row: its hash, its marks, and a hash of the very item."""
-        template = printable(self.template(action))[:MAX_TEMPLATE]
+        template = printable(self.template(normalize("NFKC", action)))[:MAX_TEMPLATE]
         whole = (_CACHE_BUSTER.sub("", action) if "=" in action else action).encode()
         return self._described[template] + zlib.crc32(whole).to_bytes(4), template
 
     def _describe(self, template: str) -> bytes:
         stems = _stems(unquote(template))
-        marks = sum(mark for mark, phrases in self._kinds.items() if any(map(stems.issuperset, phrases)))
+        kinds = () if stems.isdisjoint(self._telling) else self._kinds.items()
+        marks = sum(mark for mark, phrases in kinds if any(map(stems.issuperset, phrases)))
         if not marks & ATTEMPT:
             marks &= ~REFUSED
         else:

@@ -28,7 +28,7 @@ _COLUMNS: dict[str, tuple[int, Any]] = {
     "event_name": (126, Text),
 }
 _REQUIRED = ("collector_tstamp", "event")
-_START = re.compile(r"(?:[^\t]*\t){3}\d{4}-\d\d-\d\d[ T][^\t]*\t[^\t]*\t[a-z_]+\t[\da-fA-F-]{36}\t")
+_START = re.compile(r"(?:[^\t]*\t){5}[a-z_]+\t[\da-fA-F-]{36}\t")
 # The trackers send these by a timer, not for anything that the user does.
 _TIMED = ("page_ping", "ping_event", "percent_progress_event", "web_vitals")
 _CLOCK = WallClock(UTC, lambda: 0)
