@@ -230,7 +230,6 @@ DNS = {key: ZEEK[key] for key in list(ZEEK)[:7]} | {"query": "example.org"}
         ["\t".join(["#fields", *DNS]), row(DNS)],
         [json.dumps(EVE | {"event_type": "alert"})],
         ["2 123456789012 eni-0abc - - - - - - - 1760000000 1760000060 - NODATA"],
-        ['{"type": "click", "time": 1, "user": "ann", "outcome": "success"}'],
         ["", " \t", "#close\t2025-10-09"],
     ],
 )

@@ -4,19 +4,16 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-import msgspec
-import numpy as np
-
 from tocsin.config import InputSettings
 from tocsin.events import CLICK, Batch, Bytes, Row, Rows
 from tocsin.events.clicks import ATTEMPT, CRAWLER, REFUSED
 from tocsin.events.rows import ABSENT, MAX_TEXT
 from tocsin.formats.actions import Actions
-from tocsin.formats.codes import LARGEST_EPOCH, Codes, epoch_seconds
+from tocsin.formats.codes import LARGEST_EPOCH, Codes
 from tocsin.formats.identities import Identities, digest
 from tocsin.formats.outcomes import Rejected
-from tocsin.formats.packing import finish, require_codes, require_subject
-from tocsin.formats.subjects import LEFT, hash_text, have_subjects
+from tocsin.formats.packing import require_codes, require_subject
+from tocsin.formats.subjects import hash_text, pack_rows
 from tocsin.methods.compiled import compiled, uncounted
 from tocsin.methods.msgpack import TRUE, big_endian, enter_array, read_ipv4, read_number, read_text
 
@@ -82,17 +79,7 @@ class ClickPacker:
             )
             for one in clicks
         ]  # fmt: skip
-        try:
-            encoded = msgspec.msgpack.encode(values)
-        except OverflowError:  # A date whose zone takes it past the year 9999.
-            encoded = msgspec.msgpack.encode([(epoch_seconds(one[0]), *one[1:]) for one in values])
-        data = np.frombuffer(encoded, np.uint8)
-        rows, lefts = np.zeros(len(clicks), CLICK), np.empty(len(clicks), LEFT)
-        _fill(data, rows, lefts)
-        finish(rows, lefts, clicks)
-        if not have_subjects(rows).all():
-            raise ValueError("a click has no subject")
-        return Batch(rows, texts=data)
+        return pack_rows(clicks, values, CLICK, _fill)
 
     def check(self, click: Any) -> None:
         require_codes(click, ("ip",))

@@ -10,10 +10,10 @@ import numpy as np
 from tocsin.config import InputSettings
 from tocsin.events import LOGIN, Batch, Bytes, Row, Rows
 from tocsin.events.logins import MACHINE, PASSWORDLESS, PROXY, UNKNOWN_USER
-from tocsin.formats.codes import CODES, LARGEST_EPOCH, Codes, epoch_seconds
+from tocsin.formats.codes import CODES, LARGEST_EPOCH, Codes
 from tocsin.formats.identities import Identities, digest, is_machine
-from tocsin.formats.packing import finish, require_codes, require_subject
-from tocsin.formats.subjects import LEFT, hash_text, have_subjects
+from tocsin.formats.packing import require_codes, require_subject
+from tocsin.formats.subjects import hash_text, pack_rows
 from tocsin.methods.compiled import compiled, uncounted
 from tocsin.methods.hashing import short_hash
 from tocsin.methods.msgpack import (
@@ -101,17 +101,7 @@ class LoginPacker:
             )
             for one in logins
         ]  # fmt: skip
-        try:
-            encoded = msgspec.msgpack.encode(values)
-        except OverflowError:  # A date whose zone takes it past the year 9999.
-            encoded = msgspec.msgpack.encode([(epoch_seconds(one[0]), *one[1:]) for one in values])
-        data = np.frombuffer(encoded, np.uint8)
-        rows, lefts = np.zeros(len(logins), LOGIN), np.empty(len(logins), LEFT)
-        _fill(data, rows, lefts)
-        finish(rows, lefts, logins)
-        if not have_subjects(rows).all():
-            raise ValueError("a login has no subject")
-        return Batch(rows, texts=data)
+        return pack_rows(logins, values, LOGIN, _fill)
 
     def check(self, login: Any) -> None:
         require_codes(login, ("outcome", "ip"))

@@ -1,17 +1,22 @@
 """What the packers of logins and clicks share: both name a user, an address or both."""
 
-import numpy as np
-from numpy.typing import NDArray
+from collections.abc import Callable, Sequence
+from typing import Any
 
-from tocsin.events import Bytes, Rows
+import msgspec
+import numpy as np
+
+from tocsin.events import Batch, Bytes, Rows
 from tocsin.events.rows import ABSENT
+from tocsin.formats.codes import epoch_seconds
+from tocsin.formats.packing import finish
 from tocsin.methods.compiled import compiled
 from tocsin.methods.hashing import short_hash
 from tocsin.methods.msgpack import big_endian, read_text, word_code, words
 
 _ABSENT_WORDS = words(dict.fromkeys(sorted(ABSENT), 0))
 _SPACE, _ZERO, _NINE, _DOT, _UNDERSCORE = b" 09._"
-LEFT = np.dtype([("time", "?"), ("ip", "?")])
+_LEFT = np.dtype([("time", "?"), ("ip", "?")])
 
 
 @compiled
@@ -33,6 +38,18 @@ def hash_text(data: Bytes, at: int, skips_versions: bool) -> tuple[int, int]:
     return short_hash(0, hashed), after
 
 
-def have_subjects(rows: Rows) -> NDArray[np.bool_]:
-    named: NDArray[np.bool_] = (rows["user"][:, 0] | rows["ip"][:, 0] | rows["ip"][:, 1]) != 0
-    return named
+def pack_rows(
+    events: Sequence[Any], values: list[Any], dtype: np.dtype[Any], fill: Callable[[Bytes, Rows, Rows], None]
+) -> Batch:
+    """`values` has a tuple for each event, its time first. `fill` reads them back, and marks what it leaves undone."""
+    try:
+        encoded = msgspec.msgpack.encode(values)
+    except OverflowError:  # A date whose zone takes it past the year 9999.
+        encoded = msgspec.msgpack.encode([(epoch_seconds(one[0]), *one[1:]) for one in values])
+    data = np.frombuffer(encoded, np.uint8)
+    rows, lefts = np.zeros(len(events), dtype), np.empty(len(events), _LEFT)
+    fill(data, rows, lefts)
+    finish(rows, lefts, events)
+    if not (rows["user"][:, 0] | rows["ip"][:, 0] | rows["ip"][:, 1]).all():
+        raise ValueError("an event has no subject")
+    return Batch(rows, texts=data)

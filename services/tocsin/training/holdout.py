@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from tocsin.detectors.catalogue import VIEWS
 from tocsin.engine.bundles import Bundle, Matrix, attack_scores
 
 FILE, MAX_ROWS = "holdout.npz", 20_000
@@ -35,7 +36,10 @@ class Holdout:
             return cls(arrays["names"].tolist(), arrays["matrix"], arrays["attacks"], arrays["unseen"])
 
     def scores(self, bundle: Bundle) -> Matrix:
-        """A feature that the rows lack is given as missing."""
+        """A feature that the rows lack is given as missing. A bundle gains nothing from another's population."""
         padded = np.column_stack([self.matrix, np.full(len(self.matrix), np.nan, np.float32)])
+        if not bundle.population.users:
+            counted = [name for view in VIEWS if view.model == bundle.manifest.name for name in view.census_features]
+            padded[:, np.flatnonzero(np.isin(self.names, counted))] = 0
         columns = [self.names.index(name) if name in self.names else -1 for name in bundle.manifest.features]
         return attack_scores(bundle.graph(padded.take(columns, axis=1)))

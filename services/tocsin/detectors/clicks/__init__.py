@@ -3,7 +3,7 @@
 from functools import partial
 
 from tocsin.detectors import subjects
-from tocsin.detectors.clicks import crowd, fold, keys
+from tocsin.detectors.clicks import crowd, fold, habits, keys
 from tocsin.detectors.clicks.detector import CLASSES, SourceDetector, UserDetector
 from tocsin.detectors.contract import View
 from tocsin.events import CLICK
@@ -17,6 +17,7 @@ _view = partial(
     model_features=tuple(fold.DESCRIPTIONS),
     classes=CLASSES,
     census=crowd.census,
+    census_features=habits.COUNTED,
 )
 USER = _view("clicks-user", key_hashes=subjects.user_hashes, detector=UserDetector, selects=keys.name_a_user)
 SOURCE = _view("clicks-source", key_hashes=subjects.source_hashes, detector=SourceDetector, selects=keys.are_anonymous)

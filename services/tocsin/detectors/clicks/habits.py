@@ -47,6 +47,7 @@ COUNTS = ("novelty_ratio", "new_excess", "absence", "usual_absence", "experience
 """Those that span orders of magnitude."""
 REASSURING = ("occasional_share", "overlap", "last_match", "opening_lift", "total_lift", "rarest",
               "rare_recent")  # fmt: skip
+COUNTED = ("is_counted", "opening_lift", "total_lift", "rarest", "rare_recent")
 CONTEXT = ("usual_absence", "experience", "distinct", "length", "is_counted")
 """These say how to weigh the others, and are no reason for a finding. All the rest speak against the owner."""
 
