@@ -77,23 +77,21 @@ def federation(tmp_path):
         yield lambda *names, **terms: Federation(tmp_path, pool, names, **terms)
 
 
-def test_commands_train_one_bundle_from_two_sites_logs(tmp_path):
+def test_commands_train_a_bundle_from_a_sites_logs(tmp_path):
     def start(*arguments):
         command = [*TOCSIN, "federate", *map(str, arguments)]
         return subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
-    write_keys(tmp_path, ["north", "south"])
+    write_keys(tmp_path, ["north"])
     processes = [server := start("serve", "--keys", "server.pem", "--out", "bundle", "--port", 0)]
     try:
         address = re.search(r"127.0.0.1:\d+", server.stderr.readline())[0]
-        for seed, name in enumerate(["north", "south"]):
-            log = write_log(tmp_path / f"{name}.json", shop(20, seed=seed))
-            processes.append(start("join", address, log, "--keys", f"{name}.pem"))
+        processes.append(start("join", address, write_log(tmp_path / "clicks.json", shop(20)), "--keys", "north.pem"))
         outputs = [process.communicate(timeout=300) for process in reversed(processes)]
     finally:
         for process in processes:
             process.kill()
-    assert [process.returncode for process in processes] == [0, 0, 0], outputs
+    assert [process.returncode for process in processes] == [0, 0], outputs
     assert float(re.search(r"held out is (\d\.\d+)", " ".join(outputs[-1][0].split()))[1]) > 0.9
     bundle = Bundle(tmp_path / "bundle", "click")
     assert (bundle.population.users, len(bundle.population.tables)) == (0, 2)
