@@ -12,6 +12,7 @@ from tocsin.config.base import Listed, Names, Section, TopicName
 from tocsin.config.input import InputSettings
 from tocsin.config.logins import BANKING, LoginSettings
 from tocsin.config.network import NetworkSettings
+from tocsin.config.vitals import VitalsSettings
 from tocsin.errors import TocsinError
 from tocsin.findings import Severity
 
@@ -98,6 +99,7 @@ class Settings(BaseSettings):
     input: InputSettings = InputSettings()
     network: NetworkSettings = NetworkSettings()
     logins: LoginSettings = LoginSettings()
+    vitals: VitalsSettings = VitalsSettings()
     state: StateSettings = StateSettings()
     models: ModelSettings = ModelSettings()
     incidents: IncidentSettings = IncidentSettings()

@@ -46,6 +46,8 @@ class Scores:
     """The lowest that an entity's own threshold can be."""
     explain: Callable[[Rows], list[list[Driver]]]
     """For each row of features, those that raised its score most. It costs far more than scoring."""
+    probabilities: NDArray[np.float32] | None = None
+    """A column for each of the view's classes, and a row for each event that was scored."""
 
 
 @dataclass(frozen=True)
@@ -114,6 +116,8 @@ class View:
     reads_texts: bool = True
     census: Callable[[Rows], Population] | None = None
     """Counts the population that its features are measured against."""
+    classes: tuple[str, ...] = ("benign", "attack")
+    """What its model tells apart. The first is the harmless one."""
 
     def chosen(self, batch: Batch) -> NDArray[np.intp] | slice:
         return self.selects(batch.events).nonzero()[0] if self.selects else slice(None)

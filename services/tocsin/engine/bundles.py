@@ -79,13 +79,14 @@ class Bundle:
 
     def score(self, observation: Observation) -> Scores:
         features, scored = observation.features, observation.scored
-        if scored is None:
-            values = attack_scores(self.probabilities(features))
+        manifest, probabilities = self.manifest, None
+        if scored is None or scored.all():
+            values = attack_scores(probabilities := self.probabilities(features))
         else:
             values = np.full(len(features), np.nan, np.float32)
             if scored.any():
-                values[scored] = attack_scores(self.probabilities(features.compress(scored)))
-        return Scores(values, self.label, self.manifest.threshold, self.manifest.least_threshold, self.explain)
+                values[scored] = attack_scores(probabilities := self.probabilities(features.compress(scored)))
+        return Scores(values, self.label, manifest.threshold, manifest.least_threshold, self.explain, probabilities)
 
     def explain(self, features: Rows) -> list[list[Driver]]:
         """A feature's share of the log-odds is the mean of two changes: giving it a typical benign value

@@ -28,7 +28,7 @@ MODELS = {
             view.features,
             view.model_features,
             tuple(name for name in view.model_features if name.startswith("is_")),
-            ("benign", "attack"),
+            view.classes,
         )
         for view in VIEWS
         if view.model

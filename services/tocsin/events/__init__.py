@@ -9,11 +9,12 @@ from tocsin.events.clicks import Click
 from tocsin.events.flows import FLOW, Flow, to_flows
 from tocsin.events.logins import LOGIN, Login, to_logins
 from tocsin.events.rows import Batch, Bytes, Row, Rows, Source, join_rows
-from tocsin.events.vitals import Vitals
+from tocsin.events.vitals import VITALS, Vitals, to_vitals
 
 __all__ = [
     "FLOW",
     "LOGIN",
+    "VITALS",
     "Batch",
     "Bytes",
     "Click",
@@ -35,6 +36,7 @@ Event: TypeAlias = Flow | Login | Click | Vitals
 _NATIVE: dict[np.dtype[Any], Callable[[Batch], Sequence[Event]]] = {
     FLOW: lambda batch: to_flows(batch.events),
     LOGIN: to_logins,
+    VITALS: to_vitals,
 }
 
 
