@@ -18,7 +18,7 @@ class FailedLogins(Rule):
     sustained_failures: int = Field(default=10, ge=2, le=24, description="Failures at one account that make it medium")
     sustained_seconds: Window = Field(default=DAY, description="Time in which those are counted")
     failed_share: Share = Field(
-        default=0.5, description="Across accounts, least share of the address's last 32 attempts that failed"
+        default=0.6, description="Across accounts, least share of the address's last 32 attempts that failed"
     )
 
 
@@ -29,7 +29,9 @@ class PasswordSpray(Rule):
     spread_accounts: int = Field(
         default=15, ge=2, le=1000, description="From many addresses: accounts in an hour beyond the usual number"
     )
-    spread_share: Share = Field(default=0.015, description="Share of the site's logins that always counts as usual")
+    spread_share: Share = Field(
+        default=0.015, description="Share of the site's logins that counts as usual in its first week"
+    )
 
 
 class SuccessAfterFailures(Rule):
@@ -44,14 +46,25 @@ class ImpossibleTravel(Rule):
     max_kmh: float = Field(default=1000, gt=0, description="The fastest that a person travels")
     egress_networks: Networks = Field(default=[], description="Your VPNs and proxies, whose location says nothing")
     egress_asns: Annotated[list[Annotated[int, Field(ge=1, lt=2**32)]], NoDecode, Listed] = Field(
-        default=[13335, 22616, 36183, 53813, 54113, 55256, 62044],
-        description="The same by ASN: Cloudflare, Zscaler, Netskope, and the exits of iCloud Private Relay",
+        default=[9009, 13335, 22616, 36183, 39351, 53813, 54113, 55256, 60068, 62044, 136787, 212238],
+        description="The same by ASN: Zscaler, Netskope, the exits of iCloud Private Relay, and hosts of public VPNs",
     )
 
 
 class UnfamiliarLogin(Rule):
     learning_logins: int = Field(default=5, ge=1, le=1000, description="A user's first logins, which are not scored")
     threshold: float | None = Field(default=None, gt=0, le=1, description="In place of the bundle's")
+
+
+class TypingRhythm(Rule):
+    threshold: Share = Field(default=0.9, description="Typing score above which a login is flagged")
+    severity: Severity = Field(default=Severity.MEDIUM, description="Of its findings")
+    new_password_seconds: int = Field(
+        default=3 * DAY, ge=0, le=10**9, description="A new rhythm is trusted once the owner's is absent for so long"
+    )
+    new_keyboard_seconds: int = Field(
+        default=14 * DAY, ge=0, le=10**9, description="A second device at the owner's address is trusted after so long"
+    )
 
 
 class _Habit(Rule):
@@ -79,12 +92,14 @@ class LoginSettings(Section):
     success_after_failures: SuccessAfterFailures = SuccessAfterFailures()
     impossible_travel: ImpossibleTravel = ImpossibleTravel()
     unfamiliar_login: UnfamiliarLogin = UnfamiliarLogin()
+    typing_rhythm: TypingRhythm = TypingRhythm()
     login_cadence: LoginCadence = LoginCadence()
     session_length: SessionLength = SessionLength()
 
 
 BANKING: dict[str, Any] = {
     "failed_logins": {"severity": "high", "failed_share": 0},
+    "typing_rhythm": {"severity": "high"},
     "login_cadence": {"severity": "high", "deviations": 0, "learning": 0},
     "session_length": {"severity": "high", "deviations": 0, "learning": 0},
 }

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from tocsin.config.base import Rule
 from tocsin.detectors.contract import Changes
 from tocsin.detectors.entities import Entities
+from tocsin.events import Source
 from tocsin.findings import Finding
 
 
@@ -12,7 +13,7 @@ class TableDetector:
     def __init__(self, entities: Entities, idle_seconds: float) -> None:
         self._entities, self._idle_seconds = entities, idle_seconds
 
-    def advance(self, time: float) -> list[Finding]:
+    def advance(self, time: float, sources: Mapping[int, Source] = {}) -> list[Finding]:
         self._entities.forget(time, self._idle_seconds)
         return []
 

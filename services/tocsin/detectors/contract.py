@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tocsin.config import Settings
-from tocsin.events import Batch, Rows
+from tocsin.events import Batch, Rows, Source
 from tocsin.findings import Finding
 from tocsin.methods.population import NOBODY, Population
 
@@ -82,8 +82,8 @@ class Detector(Protocol):
     def decide(self, batch: Batch, observation: Observation, scores: Scores | None) -> Decision:
         """Apply rules and cooldowns to the batch that was just observed."""
 
-    def advance(self, time: float) -> list[Finding]:
-        """Every source has reached this event time: let what is older time out."""
+    def advance(self, time: float, sources: Mapping[int, Source] = {}) -> list[Finding]:
+        """Every source has reached this event time: let what is older time out. It is infinite at a scan's end."""
 
     def changes(self) -> Changes:
         """The entities that changed since the last call."""
@@ -111,6 +111,8 @@ class View:
     """The bundle that scores its features, which is also the name of the score."""
     model_features: tuple[str, ...] = ()
     """Those that a model may be trained on."""
+    false_positives: float = 0.001
+    """The share of benign events that a model's strict threshold lets through."""
     selects: Callable[[Rows], NDArray[np.bool_]] | None = None
     """Which of the stream's events it takes, if not all."""
     reads_texts: bool = True

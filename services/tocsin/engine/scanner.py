@@ -1,5 +1,6 @@
 """Detection in one process, with no Kafka or Redis: each view is a single partition."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,7 +13,7 @@ from tocsin.detectors.contract import Detector, View
 from tocsin.engine.bundles import Bundle, attack_scores
 from tocsin.engine.library import Library
 from tocsin.engine.pipeline import detect
-from tocsin.events import Batch
+from tocsin.events import Batch, Source
 from tocsin.findings import Finding
 from tocsin.formats import kdd
 
@@ -31,11 +32,13 @@ class Scanner:
     def __init__(self, settings: Settings) -> None:
         self._settings, self._library = settings, Library(settings.models)
         self._started: dict[View, tuple[Detector, Bundle | None]] = {}
+        self._sources: Mapping[int, Source] = {}
         self.evicted = 0
 
     def scan(self, batch: Batch) -> Scanned:
         if batch.events.dtype == kdd.KDD:
             return self._classify(batch)
+        self._sources = batch.sources
         scanned = Scanned([], np.zeros(len(batch), bool), {})
         for view in VIEWS:
             if view.dtype == batch.events.dtype:
@@ -74,4 +77,5 @@ class Scanner:
 
     def finish(self) -> list[Finding]:
         """The input is over, so whatever waits for a time-out has it now."""
-        return [finding for detector, _ in self._started.values() for finding in detector.advance(np.inf)]
+        detectors = [detector for detector, _ in self._started.values()]
+        return [finding for detector in detectors for finding in detector.advance(np.inf, self._sources)]

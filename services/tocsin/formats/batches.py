@@ -4,6 +4,8 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
+from collections import Counter
+from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
@@ -68,11 +70,11 @@ def _latest(file: LogFile, first: Chunk, settings: InputSettings) -> Callable[[]
     return lambda: latest
 
 
-def _reading(file: LogFile, first: Chunk, settings: InputSettings) -> Callable[[list[bytes]], Reading]:
+def _reading(file: LogFile, title: str, first: Chunk, settings: InputSettings) -> Callable[[list[bytes]], Reading]:
     """A file that begins with KDD records holds nothing else."""
     if settings.format == kdd.NAME or (not settings.format and any(map(kdd.is_kdd, first.records[:KDD_LINES]))):
         return _read_kdd
-    return Reader(settings, latest=_latest(file, first, settings)).read
+    return Reader(settings, latest=_latest(file, first, settings), title=title).read
 
 
 def _drop_echoes(reading: Reading, connections: NDArray[np.void]) -> None:
@@ -88,15 +90,23 @@ def _drop_echoes(reading: Reading, connections: NDArray[np.void]) -> None:
     reading.batches[Login.stream] = batch[~echoes]
 
 
+def _titles(files: Sequence[LogFile]) -> list[str]:
+    """Their bare names, or the ends of their paths where those would be the same."""
+    names = [Path(file.name.removesuffix(".gz")).stem for file in files]
+    counts = Counter(names)
+    return [name if counts[name] == 1 else file.name[-100:] for name, file in zip(names, files, strict=True)]
+
+
 def read_files(files: Sequence[LogFile], settings: InputSettings) -> Iterator[FileBatch]:
     sources = {number: Source(file.name) for number, file in enumerate(files)}
+    titles = _titles(files)
     connections = np.zeros(CONNECTION_SETS, CONNECTIONS)
     if settings.format != kdd.NAME:
         Reader(settings)  # Bad settings are refused even for an empty file.
     for number, file in enumerate(files):
         read = None
         for chunk in file.chunks():
-            read = read or _reading(file, chunk, settings)
+            read = read or _reading(file, titles[number], chunk, settings)
             reading = read(chunk.records)
             _drop_echoes(reading, connections)
             batches = {name: replace(batch, sources=sources) for name, batch in reading.batches.items() if len(batch)}

@@ -4,7 +4,9 @@ from collections.abc import Callable
 
 from tocsin.config import InputSettings
 from tocsin.errors import TocsinError
-from tocsin.events import Flow, Login
+from tocsin.events import Flow, Login, Vitals
+from tocsin.formats.monitor import Monitor
+from tocsin.formats.vitals_rows import VitalsPacker
 from tocsin.formats.aws_vpc import AwsVpc
 from tocsin.formats.flow_rows import FlowPacker
 from tocsin.formats.login_rows import LoginPacker
@@ -18,7 +20,7 @@ from tocsin.formats.wall_clock import WallClock
 from tocsin.formats.zeek import Zeek
 
 
-def formats(settings: InputSettings, latest: Callable[[], float]) -> list[Format]:
+def formats(settings: InputSettings, latest: Callable[[], float], title: str | None = None) -> list[Format]:
     """`latest` gives the time after which a stamp with no year belongs to the year before."""
     clock = WallClock(settings.timezone, latest)
     known = [
@@ -27,6 +29,7 @@ def formats(settings: InputSettings, latest: Callable[[], float]) -> list[Format
         Suricata(),
         AwsVpc(),
         Sshd(clock),
+        Monitor(title),
         Native(),
     ]
     chosen = [family for family in known if settings.format in (None, family.name)]
@@ -37,4 +40,4 @@ def formats(settings: InputSettings, latest: Callable[[], float]) -> list[Format
 
 
 def packers(settings: InputSettings) -> dict[str, Packer]:
-    return {Flow.stream: FlowPacker(), Login.stream: LoginPacker(settings)}
+    return {Flow.stream: FlowPacker(), Login.stream: LoginPacker(settings), Vitals.stream: VitalsPacker()}

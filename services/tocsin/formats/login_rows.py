@@ -14,7 +14,7 @@ from tocsin.events.logins import MACHINE, PASSWORDLESS, PROXY, UNKNOWN_USER
 from tocsin.events.rows import ABSENT
 from tocsin.formats.codes import CODES, LARGEST_EPOCH, Codes, epoch_seconds
 from tocsin.formats.identities import Identities, digest, is_machine
-from tocsin.formats.packing import finish, require_codes, require_subject
+from tocsin.formats.packing import encode_timed, finish, require_codes, require_subject
 from tocsin.methods.compiled import compiled
 from tocsin.methods.hashing import short_hash
 from tocsin.methods.msgpack import (
@@ -132,11 +132,7 @@ class LoginPacker:
             )
             for one in logins
         ]  # fmt: skip
-        try:
-            encoded = msgspec.msgpack.encode(values)
-        except OverflowError:  # A date whose zone takes it past the year 9999.
-            encoded = msgspec.msgpack.encode([(epoch_seconds(one[0]), *one[1:]) for one in values])
-        data = np.frombuffer(encoded, np.uint8)
+        data = encode_timed(values)
         rows, lefts = np.zeros(len(logins), LOGIN), np.empty(len(logins), _LEFT)
         _fill(data, rows, lefts)
         finish(rows, lefts, logins)

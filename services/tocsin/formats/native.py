@@ -1,11 +1,14 @@
 """Tocsin's own form of an event, as JSON or CSV."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, TypeVar
 
 from msgspec.structs import astuple
 
 from tocsin.events import Click, Event, Flow, Login, Vitals
+from tocsin.events.vitals import CHANNELS
+from tocsin.formats.vitals_rows import require_patient
 from tocsin.formats.outcomes import Ignored, Rejected, shown
 from tocsin.formats.packing import require_subject
 from tocsin.formats.shapes import Field, Format, Shape, guard, native_fields, type_name
@@ -13,7 +16,7 @@ from tocsin.formats.shapes import Field, Format, Shape, guard, native_fields, ty
 OneEvent = TypeVar("OneEvent", bound=Event)
 
 _TYPES = {type_name(native): native for native in (Flow, Login, Click, Vitals)}
-_READ = Flow, Login
+_READ = Flow, Login, Vitals
 
 
 def _own_fields(native: type[Event]) -> tuple[Field, ...]:
@@ -41,6 +44,8 @@ def _json(native: type[Event]) -> Shape:
     guards = [guard(("type",), [type_name(native)], required=False)]
     if native is not Flow:
         guards.append(guard(("src_ip",), [None], required=False))
+    if native is Vitals:
+        guards.append(guard(("outcome",), [None], required=False))
     return Shape(_own_fields(native), tuple(guards), native=native)
 
 
@@ -53,6 +58,8 @@ def checked(event: OneEvent) -> OneEvent:
         record = _JSON[type(event)].read(astuple(event), zone=None)
         if isinstance(event, Login | Click):
             require_subject(record)
+        elif isinstance(event, Vitals):
+            require_patient(record)
     except Rejected as fault:
         raise ValueError(str(fault)) from None
     return type(event)(*astuple(record))
@@ -66,12 +73,18 @@ class Native(Format):
     )
     unset = ""
 
+    def shapes_of(self, columns: Sequence[str]) -> Sequence[Shape]:
+        has_channel = not set(CHANNELS).isdisjoint(columns)
+        return [shape for shape in self.tables if has_channel or shape.native is not Vitals]
+
     def recognise(self, document: dict[str, Any]) -> Shape | None:
         kind = document.get("type")
         if "src_ip" in document and "dst_ip" in document:
             return _JSON[_stated(kind) or Flow]
         if isinstance(document.get("outcome"), str) and "time" in document and document.keys() & {"user", "ip"}:
             return _JSON[_stated(kind) or Login]
+        if "patient" in document and "time" in document:
+            return _JSON[_stated(kind) or Vitals]
         if isinstance(kind, str) and kind in _TYPES:
             return _JSON[_stated(kind) or Flow]
         return None

@@ -28,11 +28,11 @@ Decode: TypeAlias = Callable[[bytes], Any]
 _PRIVATE = ("user", "keystrokes", "patient")
 
 
-class Repeated(Exception):
+class Several(Exception):
     """One record stands for several events. It is raised, since a fast decoder gives exactly one."""
 
-    def __init__(self, event: Any, times: int) -> None:
-        self.event, self.times = event, times
+    def __init__(self, events: list[Any]) -> None:
+        self.events = events
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ class Shape:
     fields: tuple[Field, ...]
     guards: tuple[Field, ...] = ()
     finish: Callable[[Any], Any] | None = None
-    """Derives the event from the fields, where they are not one already. It may raise `Skipped` or `Repeated`."""
+    """Derives the event from the fields, where they are not one already. It may raise `Skipped` or `Several`."""
     native: type[Event] = Flow
     absent: tuple[str, ...] = ()
     """Further names that `finish` reads, and finds None if they are no fields."""
@@ -182,6 +182,10 @@ class Format:
     """The shapes of its rows, if it comes as a table. Paths are column names."""
     unset = "-"
     """What its rows have in an empty cell."""
+
+    def shapes_of(self, columns: Sequence[str]) -> Sequence[Shape]:
+        """Those that rows under this header may have."""
+        return self.tables
 
     def recognise(self, document: dict[str, Any]) -> Shape | None:
         """The shape of a JSON object. Raises `Ignored` for a record of this family that is no event."""

@@ -228,7 +228,7 @@ class Tables:
             empty = family.unset if unset is None else unset
             found = [
                 (type_name(shape.native), Layout(separator, len(keys), empty, shape, positions))
-                for shape in family.tables
+                for shape in family.shapes_of(keys)
                 if (positions := _positions(shape, keys))
             ]
             if found:

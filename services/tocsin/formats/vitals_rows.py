@@ -12,7 +12,7 @@ from tocsin.events.vitals import CHANNELS, MAX_PATIENT_BYTES
 from tocsin.formats.codes import LARGEST_EPOCH, Codes, epoch_seconds
 from tocsin.formats.identities import digest
 from tocsin.formats.outcomes import Rejected
-from tocsin.formats.packing import finish, require_codes
+from tocsin.formats.packing import encode_timed, finish, require_codes
 from tocsin.methods.compiled import compiled
 from tocsin.methods.hashing import short_hash
 from tocsin.methods.msgpack import big_endian, enter_array, read_number, read_text

@@ -37,9 +37,11 @@ class Limits(NamedTuple):
 LIMITS = np.dtype([("enabled", "<i8"), ("cooldown", "<f8"), ("silence", "<f8"), ("intervals", "<f8")])
 TRACE = np.dtype([*STAMP, ("device", "<u4"), ("values", "<f4", (N_CHANNELS,))])
 FIGURES = ("score", "threshold", "value", "usual", "spread", "jump", "noise", "flat", "longest_flat", "echo", "gap")
+MODEL_BYTES = 24
+_MODEL = "model", "u1", (MODEL_BYTES,)
 # One finding, as numbers. `kind` is that of a fault, a sign, or as bits the sensors that are silent.
 CLAIM = np.dtype(
-    [("trace", TRACE), ("rule", "u1"), ("sensor", "u1"), ("kind", "<u2"), *((name, "<f4") for name in FIGURES)]
+    [("trace", TRACE), ("rule", "u1"), ("sensor", "u1"), ("kind", "<u2"), *((name, "<f4") for name in FIGURES), _MODEL]
 )
 _DEVICE, _PATIENT = ("device", "u1", (MAX_DEVICE_BYTES,)), ("patient", "u1", (MAX_PATIENT_BYTES,))
 ALERT = np.dtype([("claim", CLAIM), _PATIENT, _DEVICE])
@@ -58,6 +60,22 @@ _SENSOR = np.dtype(
 )
 # `deadline` is when a tick next has something to do, or 0.
 ALARMS = np.dtype([("deadline", "<f8"), ("sensors", _SENSOR, (N_SENSORS,)), _PATIENT])
+
+
+class Judged(NamedTuple):
+    """A batch, as `observe` and the model have left it."""
+
+    readings: Rows
+    texts: Bytes
+    slots: NDArray[np.int64]
+    outcomes: Rows
+    features: Rows
+    rows: NDArray[np.int64]
+    """Each event's row of `probabilities`, or -1."""
+    probabilities: Floats
+    thresholds: Floats
+    model: Bytes
+    suspects: NDArray[np.uint8]
 
 
 class Outbox(NamedTuple):
@@ -172,15 +190,16 @@ def _verdict(probabilities: Floats, sensor: int) -> tuple[float, int]:
 
 @compiled
 def _judge(
-    alarms: Row, outcome: Row, features: Row, probabilities: Floats, thresholds: Floats, limits: Row, outbox: Outbox
+    alarms: Row, batch: Judged, event: int, limits: Row, outbox: Outbox
 ) -> None:
     """A fault begins at the first threshold, and lasts while its score stays at the second."""
+    outcome, features, probabilities = batch.outcomes[event], batch.features[event], batch.probabilities[batch.rows[event]]
     for sensor in range(N_SENSORS):
         if not outcome.judged >> sensor & 1:
             continue
         own, bit = alarms.sensors[sensor], 1 << outcome.lane
         score, kind = _verdict(probabilities, sensor)
-        threshold = thresholds[1 if own.faulty & bit else 0]
+        threshold = batch.thresholds[1 if own.faulty & bit else 0]
         is_faulty, time = score >= threshold, own.heard[0].time
         own.faulty = own.faulty | bit if is_faulty else own.faulty & ~bit
         own.is_told &= own.faulty != 0
@@ -194,6 +213,7 @@ def _judge(
                 own.run += 1
         elif is_faulty and not own.is_told and abs(time - own.reported) >= limits.cooldown:
             _accuse(own, sensor, kind, score, threshold, features)
+            _copy(batch.model, 0, len(batch.model), own.waiting[0].model)
             own.is_told, own.reported, own.run = True, time, 1
             if kind not in (SPIKE, OFFSET):
                 _release(alarms, sensor, outbox)
@@ -221,21 +241,6 @@ def _suspects(alarms: Row, reading: Row, outcome: Row) -> int:
     return suspects
 
 
-class Judged(NamedTuple):
-    """A batch, as `observe` and the model have left it."""
-
-    readings: Rows
-    texts: Bytes
-    slots: NDArray[np.int64]
-    outcomes: Rows
-    features: Rows
-    rows: NDArray[np.int64]
-    """Each event's row of `probabilities`, or -1."""
-    probabilities: Floats
-    thresholds: Floats
-    suspects: NDArray[np.uint8]
-
-
 @compiled
 def decide(batch: Judged, start: int, patients: Rows, limits: Rows, outbox: Outbox) -> int:
     """Stops when the outbox may be too small for the next event, and returns where."""
@@ -259,8 +264,7 @@ def decide(batch: Judged, start: int, patients: Rows, limits: Rows, outbox: Outb
         if not outcome.is_overdue:
             _hear(alarms, reading, batch.texts)
         if is_judged:
-            probabilities = batch.probabilities[batch.rows[event]]
-            _judge(alarms, outcome, batch.features[event], probabilities, batch.thresholds, rules, outbox)
+            _judge(alarms, batch, event, rules, outbox)
         if rules.enabled & DETERIORATION:
             _report_signs(alarms, outcome, outbox)
         if outcome.is_overdue:

@@ -61,14 +61,15 @@ class PatientDetector(TableDetector):
         thresholds = np.array([scores.threshold, scores.least_threshold] if scores else [1, 1], np.float32)
         features, suspects = observation.features.view(lane.NESTED), np.zeros(len(batch), np.uint8)
         texts = batch.texts.copy()  # They may be read-only, which would compile it all again.
-        judged = alarms.Judged(batch.events, texts, slots, outcomes, features, rows, probabilities, thresholds, suspects)
+        model = np.frombuffer(bytearray(scores.model if scores else "", "utf-8"), np.uint8)
+        judged = alarms.Judged(batch.events, texts, slots, outcomes, features, rows, probabilities, thresholds, model, suspects)
         done, findings = 0, []
         while done < len(batch):
             done = alarms.decide(judged, done, self._entities.parts[1], self._limits, self._outbox)
-            findings += self._collect(batch.sources, scores.model if scores else None)
+            findings += self._collect(batch.sources)
         return findings, suspects
 
-    def advance(self, time: float, sources: Mapping[int, Source] = {}, model: str | None = None) -> list[Finding]:
+    def advance(self, time: float, sources: Mapping[int, Source] = {}) -> list[Finding]:
         """The end of the input is no silence: time then stands at the newest reading."""
         patients, slots, is_over = self._entities.parts[1], self._entities.held(), time == np.inf
         now, deadlines = self._entities.newest() if is_over else time, patients["deadline"][slots]
@@ -77,9 +78,9 @@ class PatientDetector(TableDetector):
         findings = []
         for start in range(0, len(due), step := _OUTBOX // alarms.MOST_PER_EVENT):
             alarms.time_out(patients, due[start : start + step], float(now), is_over, self._limits, self._outbox)
-            findings += self._collect(sources, model)
+            findings += self._collect(sources)
         return sorted(findings, key=lambda finding: (finding.time, finding.id)) + super().advance(time)
 
-    def _collect(self, sources: Mapping[int, Source], model: str | None) -> list[Finding]:
+    def _collect(self, sources: Mapping[int, Source]) -> list[Finding]:
         alerts, self._outbox.count[0] = self._outbox.alerts[: self._outbox.count[0]], 0
-        return findings_of(alerts, sources, self._worsening, model) if len(alerts) else []
+        return findings_of(alerts, sources, self._worsening) if len(alerts) else []

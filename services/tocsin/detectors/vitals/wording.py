@@ -69,7 +69,7 @@ def _around(measure: str, observed: float, centre: float, reach: float) -> Reaso
     return Reason(measure, round(observed, 1), (round(centre - reach, 1), round(centre + reach, 1)))
 
 
-def _sensor_fault(claim: _Claim, model: str | None) -> Finding:
+def _sensor_fault(claim: _Claim, model: str) -> Finding:
     seen, sensor, spoken = claim.figures, SENSORS[claim.sensor], _SPOKEN[claim.sensor]
     value, usual = claim.amount(seen["value"]), claim.amount(seen["usual"])
     reasons = [_around(spoken, seen["value"], seen["usual"], 3 * seen["spread"])]
@@ -129,7 +129,7 @@ def _name(padded: Rows) -> str:
 
 
 def findings_of(
-    alerts: Rows, sources: Mapping[int, Source], rule: PatientDeterioration, model: str | None
+    alerts: Rows, sources: Mapping[int, Source], rule: PatientDeterioration
 ) -> list[Finding]:
     claims, findings = alerts["claim"], []
     traces = claims["trace"]
@@ -144,7 +144,7 @@ def findings_of(
         cited = Evidence(event, sources[source].origin(offset, index) if source in sources else {})
         claim = _Claim(sensor, kind, dict(zip(alarms.FIGURES, figures, strict=True)), cited)
         if number == alarms.FAULT:
-            findings.append(_sensor_fault(claim, model))
+            findings.append(_sensor_fault(claim, _name(alert["claim"]["model"])))
         else:
             findings.append(_sensor_silent(claim) if number == alarms.SILENT else _deterioration(claim, rule))
     return findings
