@@ -11,7 +11,7 @@ from tocsin.events.logins import LoggedLogin
 from tocsin.events.rows import MAX_TEXT
 from tocsin.formats.codes import CODES
 from tocsin.formats.outcomes import Ignored
-from tocsin.formats.shapes import Repeated
+from tocsin.formats.shapes import Several
 from tocsin.methods.attempts import CLOSED, EXCEEDED, FAILED, INTERACTIVE, INVALID, PAM
 
 MAX_REPEATS = 1000
@@ -69,7 +69,7 @@ def _address(text: str) -> str | None:
 
 
 def read_message(time: float, program: str, session: str | None, message: str) -> LoggedLogin:
-    """Raises Ignored for any other message, and Repeated for one that stands for several."""
+    """Raises Ignored for any other message, and Several for one that stands for several."""
     message = message.strip().removesuffix(" [preauth]")
     if message.startswith("message rep") and (repeated := _REPEATED.fullmatch(message)):
         _repeat(_read_once(time, program, session, repeated[2].removesuffix(" [preauth]")), repeated[1])
@@ -77,7 +77,7 @@ def read_message(time: float, program: str, session: str | None, message: str) -
 
 
 def _repeat(login: LoggedLogin, times: str) -> NoReturn:
-    raise Repeated(login, max(min(int(times), MAX_REPEATS), 1))
+    raise Several([login] * max(min(int(times), MAX_REPEATS), 1))
 
 
 def _read_once(time: float, program: str, session: str | None, message: str) -> LoggedLogin:

@@ -101,3 +101,22 @@ def converter(channel: str, *spellings: str | None) -> Convert:
 def native_value(value: float | None, convert: Convert) -> float | None:
     """0 is no signal in any unit."""
     return convert(value) if value and value > 0 else None
+
+
+class Signals:
+    """The channels of one reading, gathered from observations of one value each."""
+
+    def __init__(self) -> None:
+        self.values: dict[str, Any] = {}
+        self._ranks: dict[str, int] = {}
+
+    def add(self, named: tuple[str, int], value: float | None, *units: str | None) -> None:
+        """A value of 0 still makes a reading, which shows that the monitor is on and has no signal."""
+        channel, rank = named
+        if value is None:
+            return
+        if not abs(value) <= 1e6:
+            raise Rejected(f"{channel} is {shown(value)}, but a reading is a number of at most a million")
+        native = native_value(value, converter(channel, *units))
+        if self.values.get(channel) is None or (native is not None and rank < self._ranks[channel]):
+            self.values[channel], self._ranks[channel] = native, rank
