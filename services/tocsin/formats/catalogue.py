@@ -5,6 +5,8 @@ from collections.abc import Callable
 from tocsin.config import InputSettings
 from tocsin.errors import TocsinError
 from tocsin.events import Flow, Login, Vitals
+from tocsin.formats.fhir import Fhir
+from tocsin.formats.hl7v2 import Hl7
 from tocsin.formats.monitor import Monitor
 from tocsin.formats.vitals_rows import VitalsPacker
 from tocsin.formats.aws_vpc import AwsVpc
@@ -29,6 +31,8 @@ def formats(settings: InputSettings, latest: Callable[[], float], title: str | N
         Suricata(),
         AwsVpc(),
         Sshd(clock),
+        Fhir(settings.timezone),
+        Hl7(clock),
         Monitor(title),
         Native(),
     ]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from functools import lru_cache
+from typing import Any
 
 from tocsin.events.vitals import CHANNELS
 from tocsin.formats.outcomes import Rejected, shown
@@ -52,6 +53,10 @@ def _any_scale(value: float) -> float:
     return _from_fahrenheit(value) if value > 70 else value
 
 
+def _any_share(value: float) -> float:
+    return 100 * value if value <= 1 else value
+
+
 # As UCUM and MDC write them and as people do, in lower case and with nothing but letters, digits and %.
 _RATES = {
     "min 1min minute permin bpm rpm brpm beatmin beatsmin beatsminute breathmin breathsmin breathsminute respmin "
@@ -61,7 +66,7 @@ _RATES = {
 _PRESSURES = {"mmhg torr 266016": _times(1), "kpa 265987": _times(7.50062), "cmh2o": _times(0.735559)}
 _UNITS_OF = {
     **dict.fromkeys(("heart_rate", "pulse", "respiration"), _RATES),
-    "spo2": {"% percent pct 262688": _times(1), "1 fraction": _times(100)},
+    "spo2": {"% percent pct 262688": _times(1), "1 fraction": _any_share},
     "temperature": {
         "cel c degc celsius degreesc degreescelsius 268192": _times(1),
         "degf f fahrenheit degreesf degreesfahrenheit 266560": _from_fahrenheit,
@@ -90,7 +95,7 @@ def converter(channel: str, *spellings: str | None) -> Convert:
     """To the channel's native unit, from the first of a unit's spellings that is known."""
     stated = [text for text in spellings if text and _bare(text)]
     if not stated:
-        return _any_scale if channel == "temperature" else _times(1)
+        return {"temperature": _any_scale, "spo2": _any_share}.get(channel, _times(1))
     for text in stated:
         if convert := _UNITS[channel].get(_bare(text)):
             return convert
