@@ -17,6 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tocsin.errors import TocsinError
+from tocsin.formats.parts import is_hl7
 
 CHUNK_BYTES, TAIL_BYTES = 1 << 20, 1 << 16
 
@@ -76,6 +77,8 @@ class LogFile:
                 self.damage = f"{self.name} is {advice}"
                 return iter(())
         first = first.removeprefix(b"\xef\xbb\xbf")
+        if is_hl7(first):
+            return self._messages(self._lines(chain([first], blocks)))
         cut = self._documents if _DOCUMENT.match(first) else self._lines
         return cut(chain([first], blocks))
 
@@ -129,6 +132,22 @@ class LogFile:
                 line += len(records)
         if rest:
             yield Chunk([rest], np.array([line]))
+
+    def _messages(self, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+        """An HL7 message has a line for each segment."""
+        message, start = bytearray(), 1
+        for chunk in chunks:
+            records, lines = [], []
+            for segment, line in zip(chunk.records, chunk.lines.tolist(), strict=True):
+                if is_hl7(segment) and message.strip():
+                    records.append(bytes(message))
+                    lines.append(start)
+                    message, start = bytearray(), line
+                if len(message) <= self._limit:
+                    message += segment + b"\r"
+            if records:
+                yield Chunk(records, np.array(lines))
+        yield Chunk([bytes(message)], np.array([start]))
 
     def _documents(self, blocks: Iterator[bytes]) -> Iterator[Chunk]:
         from tocsin.formats.documents import find_records  # Loads numba, which files of lines do not need.

@@ -231,13 +231,16 @@ def _report_signs(alarms: Row, outcome: Row, outbox: Outbox) -> None:
 
 @compiled
 def _suspects(alarms: Row, reading: Row, outcome: Row) -> int:
-    """As bits, the faulty sensors that the event gave a reading of, or a verdict on."""
-    suspects = 0
+    """As bits, the faulty sensors that the event gave a reading of, or a verdict on.
+
+    A minute's verdict marks only the event that ends the minute.
+    """
+    suspects, lanes = 0, 1 | 1 << outcome.lane
     for sensor in range(N_SENSORS):
         own = alarms.sensors[sensor]
         heard = own.heard[0]
         is_own = heard.source == reading.source and heard.offset == reading.offset and heard.index == reading.index
-        suspects |= (own.faulty != 0 and (is_own or outcome.judged >> sensor & 1 != 0)) << sensor
+        suspects |= (own.faulty & lanes != 0 and (is_own or outcome.judged >> sensor & 1 != 0)) << sensor
     return suspects
 
 

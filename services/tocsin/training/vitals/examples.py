@@ -21,6 +21,7 @@ from tocsin.training.vitals.recordings import Recording
 
 _GLANCE = ("jump", "shift_4", "shift_16", "noise", "jitter_4", "flat")
 _TWIN = (*_GLANCE, "jump_1", "shift_48", "departure", "scatter", "step", "step_age", "echo_changes", "echo_error")
+_JOLTS = ("jump", "jump_1", "jump_2", "shift_4", "jitter_4")
 _GAP = ("value", "jump", "shift_4", "shift_16", "shift_48", "departure", "spread", "noise", "jitter_4", "jitter_16")
 
 
@@ -39,19 +40,21 @@ INPUTS = (
     _inputs("pulse", *_named(["heart_rate"], _TWIN), *_RATE_GAP, witnesses=["pressure", "temperature"]),
     _inputs("spo2", "rate_gap_jitter_4", witnesses=["heart_rate", "pressure", "respiration"]),
     _inputs("respiration", witnesses=["heart_rate", "pressure", "spo2"]),
-    _inputs("temperature", witnesses=["pulse"]),
+    _inputs("temperature", *_named(["pulse", "spo2", "pulse_pressure"], _JOLTS), witnesses=[]),
     _inputs("pressure", *_named(["pulse_pressure"]), "mean_gap", "mean_gap_spread", witnesses=["heart_rate", "respiration"]),
 )
 COLUMNS = [[lane.NAMES.index(name) for name in names] for names in INPUTS]
 
-ROUNDS = 2
+ROUNDS = 5
 # Faults lie closer together than in the evaluation, begin earlier, and take in the thermometer.
 DENSE = Protocol(tuple(range(len(SENSORS))), warm_up=(10, 150), apart=(20, 110), lags=(30, 120))
 # In seconds, sound sensors stay flat and repeat themselves. The lane of minutes finds the slow faults.
 BY_SECOND = replace(DENSE, kinds=(SPIKE, OFFSET), decimals=0)
 BY_HOUR = replace(DENSE, kinds=(SPIKE, STUCK), warm_up=(10, 60), shortening=2)
 # The shares of sound and of faulty readings that are kept. Neighbours in time say much the same.
-KEPT_SOUND, KEPT_FAULTY = 0.06, 0.3
+KEPT_SOUND, KEPT_FAULTY = 0.06, 0.2
+# A sound reading counts for more than a faulty one, and most if the patient is in danger.
+SOUND_WEIGHT, HYPOTENSIVE_WEIGHT, HYPOTENSIVE_MMHG = 2, 3, 65
 UNKNOWN = -1
 
 
@@ -62,6 +65,8 @@ class Lesson(NamedTuple):
     labels: NDArray[np.int8]
     weight: float = 1
     """Of its sound readings."""
+    is_whole: bool = False
+    """All of its readings are kept."""
 
 
 @dataclass(frozen=True)
@@ -132,7 +137,7 @@ def _by_minute(recording: Recording, rng: np.random.Generator) -> Iterator[Lesso
             own = recording if number % 3 == 0 else _varied(recording, rng)
             own = _with_temperature(own, rng) if rng.random() < 0.5 else own
             if number < 7:
-                yield _lesson(own, replace(DENSE, is_disguised=number >= 4), rng)
+                yield _lesson(own, replace(DENSE, is_disguised=number >= 5), rng)
             else:
                 yield _as_another_monitor(own, rng)
 
@@ -147,13 +152,18 @@ def _by_second(recording: Recording, rng: np.random.Generator) -> Iterator[Lesso
         yield _lesson(replace(recording, values=values), BY_SECOND, rng, weight=4)
 
 
-def _testbed(data: Path) -> Lesson:
-    """Its labels do not say which channel was altered. Plots of its training rows show these two."""
+def _testbed(data: Path, rng: np.random.Generator) -> Iterator[Lesson]:
+    """Its attack adds noise to several channels and does not say which. In the training rows it is mostly the
+    thermometer, which lay in the room, so most copies are warmed to a body's heat.
+    """
     recording, attacks, end = recordings.testbed(data)
     labels = np.zeros((end, len(SENSORS)), np.int8)
     labels[attacks[:end] == "Data Alteration"] = UNKNOWN
     labels[attacks[:end] == "Data Alteration", TEMPERATURE] = SPIKE + 1
-    return Lesson(recording[:end], labels)
+    for warming in (0, 3, 8, 10, 11):
+        values = recording.values[:end] + rng.integers(-3, 1, recording.values.shape[1]) * bool(warming)
+        values[:, TEMPERATURE] += warming
+        yield Lesson(replace(recording[:end], values=values), labels, weight=0.5, is_whole=True)
 
 
 def lessons(data: Path, rng: np.random.Generator) -> Iterator[tuple[int, Lesson]]:
@@ -161,21 +171,23 @@ def lessons(data: Path, rng: np.random.Generator) -> Iterator[tuple[int, Lesson]
     for number, recording in enumerate(recordings.by_minute(data, "train")):
         yield from ((number, lesson) for lesson in _by_minute(recording, rng))
     others = [lesson for recording in recordings.by_second(data, "train") for lesson in _by_second(recording, rng)]
-    others += [_lesson(recording, BY_HOUR, rng, weight=1) for recording in recordings.by_hour(data, "train")] * 3
-    yield from ((-1, lesson) for lesson in [*others, *[_testbed(data)] * 12])
+    others += [_lesson(recording, BY_HOUR, rng, 2) for recording in 4 * recordings.by_hour(data, "train")]
+    yield from ((-1, lesson) for lesson in [*others, *_testbed(data, rng)])
 
 
 def examples(data: Path, seed: int) -> list[Examples]:
     rng, parts = np.random.default_rng(seed), [[] for _ in SENSORS]  # type: ignore[var-annotated]
     detector = PATIENT.detector(Settings.model_construct(), 16)
-    for serial, (patient, (recording, labels, weight)) in enumerate(lessons(data, rng)):
+    for serial, (patient, (recording, labels, weight, is_whole)) in enumerate(lessons(data, rng)):
         observation = detector.observe(replace(recording, patient=str(serial)).batch())
         matrix, outcomes = observation.features.view(np.float32).reshape(len(recording), -1), observation.notes[1]
         # The readings at which a fault begins or has just ended are few, and all are kept.
         is_edge = np.diff(labels, axis=0, prepend=0) != 0
-        shares = np.where(is_edge, 1, np.where(labels > 0, KEPT_FAULTY, KEPT_SOUND))
-        kept = (rng.random(labels.shape) < shares) & (labels != UNKNOWN) & (outcomes["lane"] == EVERY_READING)[:, None]
-        weights = np.where(labels > 0, np.where(is_edge, 2, 1), weight * np.where(is_edge, 1, 2))
+        shares = np.where(is_edge | is_whole, 1, np.where(labels > 0, KEPT_FAULTY, KEPT_SOUND))
+        kept = (rng.random(labels.shape) < shares) & (labels != UNKNOWN)
+        kept &= (outcomes["lane"] == EVERY_READING)[:, None] | (labels == 0)
+        danger = np.where(recording.values[:, [MEAN_PRESSURE]] <= HYPOTENSIVE_MMHG, HYPOTENSIVE_WEIGHT, 1)
+        weights = np.where(labels > 0, 1, weight * np.where(is_edge, 1, SOUND_WEIGHT * danger))
         for sensor, columns in enumerate(COLUMNS):
             rows = np.flatnonzero(kept[:, sensor] & (outcomes["judged"] >> sensor & 1 > 0))
             own = labels[rows, sensor], weights[rows, sensor].astype(np.float32), np.full(len(rows), patient, np.int16)

@@ -18,7 +18,7 @@ from tocsin.training.vitals.graphs import Builder
 
 LAYERS = (96, 48)
 # Learning rates, and the passes over the examples at each.
-SCHEDULE = ((3e-3, 6), (1e-3, 3), (2e-4, 2))
+SCHEDULE = ((3e-3, 7), (1e-3, 4), (2e-4, 3))
 PENALTY, BATCH = 1e-2, 512
 # Features are taken on a scale that is linear up to about this, and logarithmic beyond.
 KNEE = 0.5
