@@ -46,8 +46,6 @@ def _text(body: Body) -> str:
 
 
 class Email:
-    name = "email"
-
     def __init__(self, settings: EmailSettings) -> None:
         self._settings = settings
         self.longest_seconds = settings.timeout_seconds * REPLIES

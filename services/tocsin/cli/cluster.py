@@ -14,6 +14,7 @@ class ServiceName(StrEnum):
     ROUTER = "router"
     NETWORK = "network"
     LOGINS = "logins"
+    VITALS = "vitals"
     NOTIFIER = "notifier"
     ALL = "all"
 
@@ -73,6 +74,7 @@ def incidents(
     output: Annotated[Listing, typer.Option("--output", "-o", help="All but the table are JSON Lines.")] = (
         Listing.TABLE
     ),
+    clinical: Annotated[bool, typer.Option("--clinical", help="Those of patients, instead of security.")] = False,
     config: Config = None,
 ) -> None:
     """Show what the notifier has stored."""
@@ -81,7 +83,7 @@ def incidents(
     from tocsin.incidents.store import IncidentStore
 
     settings = load_settings(config)
-    store = IncidentStore(connect(settings.incidents, create=False), settings)
+    store = IncidentStore(connect(settings.incidents, create=False), settings, lists_patients=clinical)
     if output == Listing.TABLE:
         print_incidents(*store.most_urgent(TABLE_ROWS))
     else:

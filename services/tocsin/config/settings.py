@@ -18,6 +18,8 @@ from tocsin.findings import Severity
 
 Mailbox = Annotated[str, Field(pattern=r"^[!-~]+@[!-~]+$")]
 
+CLINICAL = "clinical."
+"""Begins the names of the clinical route's channels."""
 PRESETS = {"banking": {"logins": BANKING}}
 
 
@@ -28,6 +30,7 @@ class StateSettings(Section):
 
 class ModelSettings(Section):
     directory: Path | None = Field(default=None, description="Folder of bundles to use instead of the shipped ones")
+    use: dict[str, str] = Field(default={}, description="For a model, a version to use whatever has been promoted")
 
 
 class IncidentSettings(Section):
@@ -60,6 +63,21 @@ class EmailSettings(Section):
         if self.username and self.security == "none":
             raise ValueError("a password is never sent without TLS; set security, or leave out username")
         return self
+
+
+class ClinicalWebhook(WebhookSettings):
+    min_severity: Severity = Field(default=Severity.MEDIUM, description="Lesser findings are stored but not sent")
+
+
+class ClinicalEmail(EmailSettings):
+    min_severity: Severity = Field(default=Severity.MEDIUM, description="Lesser findings are stored but not sent")
+
+
+class ClinicalSettings(Section):
+    """The route of findings on patients, which never reach the other channels."""
+
+    webhook: ClinicalWebhook = ClinicalWebhook()
+    email: ClinicalEmail = ClinicalEmail()
 
 
 class KafkaSettings(Section):
@@ -105,6 +123,7 @@ class Settings(BaseSettings):
     incidents: IncidentSettings = IncidentSettings()
     webhook: WebhookSettings = WebhookSettings()
     email: EmailSettings = EmailSettings()
+    clinical: ClinicalSettings = ClinicalSettings()
     kafka: KafkaSettings = KafkaSettings()
     redis: RedisSettings = RedisSettings()
     service: ServiceSettings = ServiceSettings()
@@ -112,10 +131,14 @@ class Settings(BaseSettings):
     @property
     def channels(self) -> dict[str, WebhookSettings | EmailSettings]:
         """Those that are set up, by name."""
-        return {
-            **({"webhook": self.webhook} if self.webhook.url else {}),
-            **({"email": self.email} if self.email.host else {}),
-        }
+        channels: dict[str, WebhookSettings | EmailSettings] = {}
+        for route, webhook, email in (
+            ("", self.webhook, self.email),
+            (CLINICAL, self.clinical.webhook, self.clinical.email),
+        ):
+            channels |= {f"{route}webhook": webhook} if webhook.url else {}
+            channels |= {f"{route}email": email} if email.host else {}
+        return channels
 
     @model_validator(mode="before")
     @classmethod

@@ -1,10 +1,10 @@
 """Reading files into batches of events, with an account of every record."""
 
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
-from collections import Counter
 from pathlib import Path
 from typing import TypeVar
 

@@ -49,7 +49,9 @@ def _measured(segment: Any) -> list[tuple[tuple[str, int], float | None]]:
     if named := next(filter(None, map(channel_named, names)), None):
         return [(named, _value(segment))]
     if any(name.upper() in _PAIRS for name in names) and len(segment) > 5 and (pair := _PAIR.match(str(segment(5)))):
-        return [((CHANNELS[at], 99), float(text)) for at, text in zip((SYSTOLIC, DIASTOLIC), pair.groups(), strict=True)]
+        return [
+            ((CHANNELS[at], 99), float(text)) for at, text in zip((SYSTOLIC, DIASTOLIC), pair.groups(), strict=True)
+        ]
     return []
 
 

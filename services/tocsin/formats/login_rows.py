@@ -12,7 +12,7 @@ from tocsin.config import InputSettings
 from tocsin.events import LOGIN, Batch, Bytes, Row, Rows
 from tocsin.events.logins import MACHINE, PASSWORDLESS, PROXY, UNKNOWN_USER
 from tocsin.events.rows import ABSENT
-from tocsin.formats.codes import CODES, LARGEST_EPOCH, Codes, epoch_seconds
+from tocsin.formats.codes import CODES, LARGEST_EPOCH, Codes
 from tocsin.formats.identities import Identities, digest, is_machine
 from tocsin.formats.packing import encode_timed, finish, require_codes, require_subject
 from tocsin.methods.compiled import compiled

@@ -8,10 +8,10 @@ from msgspec.structs import astuple
 
 from tocsin.events import Click, Event, Flow, Login, Vitals
 from tocsin.events.vitals import CHANNELS
-from tocsin.formats.vitals_rows import require_patient
 from tocsin.formats.outcomes import Ignored, Rejected, shown
 from tocsin.formats.packing import require_subject
 from tocsin.formats.shapes import Field, Format, Shape, guard, native_fields, type_name
+from tocsin.formats.vitals_rows import require_patient
 
 OneEvent = TypeVar("OneEvent", bound=Event)
 

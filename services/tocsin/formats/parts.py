@@ -1,4 +1,4 @@
-"""Records that hold several: a JSON array, a cloud service's batch, or several lines."""
+"""Records that hold several: a JSON array, a cloud service's batch, a FHIR Bundle, or several lines."""
 
 import re
 from contextlib import suppress
@@ -8,12 +8,15 @@ import msgspec
 
 _BOM = b"\xef\xbb\xbf"
 # Event Hubs and Microsoft Graph.
+MAX_BATCH_BYTES = 32 << 20
 _BATCH_KEYS = ("records", "value")
-_BATCH = re.compile(rb'\{\s*(?:"@odata[^"]*+"\s*:\s*"[^"]*+"\s*,\s*)*+"(?:records|value)"\s*:\s*\[')
 _BUNDLE = re.compile(rb'"resourceType"\s*:\s*"Bundle"')
 # A message or a batch of them, perhaps still in the frame that MLLP sends it in.
 _HL7 = re.compile(rb"\s*(?:MSH|[FB]HS)[^\w\s]{4}")
 _MESSAGE = re.compile(rb"[\r\n\x0b](?=MSH[^\w\s])")
+_BATCH = re.compile(
+    rb'(?:\xef\xbb\xbf)?\s*\{\s*(?:"@odata[^"]*+"\s*:\s*(?:"[^"]*+"|\d++)\s*,\s*)*+"(?:records|value)"\s*:\s*\['
+)
 
 
 class _Entry(msgspec.Struct):
@@ -50,12 +53,21 @@ def _resources(bundle: bytes) -> list[bytes]:
     return resources[:: -1 if is_backwards else 1] or [b'{"resourceType":"Bundle with no resource"}']
 
 
+def is_batch(start: bytes) -> bool:
+    return bool(_BATCH.match(start) or _BUNDLE.search(start, 0, 4096))
+
+
+def size_limit(start: bytes, max_record_bytes: int) -> int:
+    """For a record that begins like this. Nobody chooses the size of a cloud service's batch."""
+    return MAX_BATCH_BYTES if is_batch(start) else max_record_bytes
+
+
 def split(record: bytes) -> list[bytes]:
     record = record.removeprefix(_BOM)
     text = record.strip()
     if is_hl7(text):
         return _MESSAGE.split(text)
-    with suppress(msgspec.DecodeError):
+    with suppress(msgspec.DecodeError, RecursionError):
         if _BATCH.match(text):
             members = _decode_object(text)
             text = bytes(next(members[key] for key in _BATCH_KEYS if key in members))

@@ -34,7 +34,9 @@ _LABELS = {
     "nbpmean nbpm nibpmean nibpmap nibpmbp",
 }
 _NAMED = {
-    name: (channel, rank) for channel in CHANNELS for rank, name in enumerate(f"{_CODES[channel]} {_LABELS[channel]}".split())
+    name: (channel, rank)
+    for channel in CHANNELS
+    for rank, name in enumerate(f"{_CODES[channel]} {_LABELS[channel]}".split())
 }
 
 Convert = Callable[[float], float]

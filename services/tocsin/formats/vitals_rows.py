@@ -9,7 +9,7 @@ import numpy as np
 from tocsin.events import VITALS, Batch, Bytes, Rows
 from tocsin.events.rows import given
 from tocsin.events.vitals import CHANNELS, MAX_PATIENT_BYTES
-from tocsin.formats.codes import LARGEST_EPOCH, Codes, epoch_seconds
+from tocsin.formats.codes import LARGEST_EPOCH, Codes
 from tocsin.formats.identities import digest
 from tocsin.formats.outcomes import Rejected
 from tocsin.formats.packing import encode_timed, finish, require_codes

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 import sqlalchemy as sa
 
+from tocsin.config.settings import CLINICAL
 from tocsin.findings import Finding
 from tocsin.incidents.grouping import Incident
 from tocsin.incidents.schema import outbox
@@ -30,8 +31,8 @@ class Body(msgspec.Struct):
 
 
 def outbox_row(channel: str, incident: Incident, finding: Finding) -> dict[str, Any]:
-    """`finding` is the one that opened the incident or raised its severity."""
-    name = f"{incident.id}-{incident.severity}"
+    """`finding` is the one that opened the incident or raised its severity, or on the clinical route any new one."""
+    name = f"{incident.id}-{finding.id if channel.startswith(CLINICAL) else incident.severity}"
     body = msgspec.json.encode(Body(BODY_VERSION, name, incident, finding))
     return {"id": name, "channel": channel, "body": body.decode(), "due": time.time(), "attempts": 0}
 

@@ -122,7 +122,12 @@ def _hear(alarms: Row, reading: Row, texts: Bytes) -> None:
         if reading.time > heard.time:
             own.interval = paced(own.interval, reading.time - heard.time) if heard.time else 0
             own.readings = min(own.readings + 1, EXPECTED_AFTER)
-        heard.time, heard.source, heard.offset, heard.index = reading.time, reading.source, reading.offset, reading.index
+        heard.time, heard.source, heard.offset, heard.index = (
+            reading.time,
+            reading.source,
+            reading.offset,
+            reading.index,
+        )
         heard.device = reading.device
         for channel in range(N_CHANNELS):
             heard.values[channel] = values[channel]
@@ -140,7 +145,9 @@ def _set_deadline(alarms: Row, limits: Row) -> None:
     deadline = np.inf
     for sensor in range(N_SENSORS):
         own = alarms.sensors[sensor]
-        deadline = min(deadline, _missed_at(own, limits), own.waiting[0].trace.time + WAIT_SECONDS if own.run else np.inf)
+        deadline = min(
+            deadline, _missed_at(own, limits), own.waiting[0].trace.time + WAIT_SECONDS if own.run else np.inf
+        )
     alarms.deadline = deadline if deadline < np.inf else 0
 
 
@@ -189,11 +196,13 @@ def _verdict(probabilities: Floats, sensor: int) -> tuple[float, int]:
 
 
 @compiled
-def _judge(
-    alarms: Row, batch: Judged, event: int, limits: Row, outbox: Outbox
-) -> None:
+def _judge(alarms: Row, batch: Judged, event: int, limits: Row, outbox: Outbox) -> None:
     """A fault begins at the first threshold, and lasts while its score stays at the second."""
-    outcome, features, probabilities = batch.outcomes[event], batch.features[event], batch.probabilities[batch.rows[event]]
+    outcome, features, probabilities = (
+        batch.outcomes[event],
+        batch.features[event],
+        batch.probabilities[batch.rows[event]],
+    )
     for sensor in range(N_SENSORS):
         if not outcome.judged >> sensor & 1:
             continue

@@ -62,7 +62,9 @@ class PatientDetector(TableDetector):
         features, suspects = observation.features.view(lane.NESTED), np.zeros(len(batch), np.uint8)
         texts = batch.texts.copy()  # They may be read-only, which would compile it all again.
         model = np.frombuffer(bytearray(scores.model if scores else "", "utf-8"), np.uint8)
-        judged = alarms.Judged(batch.events, texts, slots, outcomes, features, rows, probabilities, thresholds, model, suspects)
+        judged = alarms.Judged(
+            batch.events, texts, slots, outcomes, features, rows, probabilities, thresholds, model, suspects
+        )
         done, findings = 0, []
         while done < len(batch):
             done = alarms.decide(judged, done, self._entities.parts[1], self._limits, self._outbox)

@@ -86,7 +86,9 @@ def _witness(condition: Row, sign: int, bound: float, time: float, present: int)
     first = SIGN_SENSORS[sign]
     for sensor in range(first, PULSE + 1 if first == HEART_RATE else first + 1):
         is_shown = present >> sensor & 1 and _shows(condition, sign, sensor, bound, time)
-        if is_shown and (sensor > PULSE or condition.signs[sign].streak or not _is_contradicted(condition, sensor, time)):
+        if is_shown and (
+            sensor > PULSE or condition.signs[sign].streak or not _is_contradicted(condition, sensor, time)
+        ):
             return sensor
     return -1
 

@@ -128,9 +128,7 @@ def _name(padded: Rows) -> str:
     return padded.tobytes().rstrip(b"\0").decode(errors="ignore")
 
 
-def findings_of(
-    alerts: Rows, sources: Mapping[int, Source], rule: PatientDeterioration
-) -> list[Finding]:
+def findings_of(alerts: Rows, sources: Mapping[int, Source], rule: PatientDeterioration) -> list[Finding]:
     claims, findings = alerts["claim"], []
     traces = claims["trace"]
     for alert, (number, sensor, kind, *figures), (time, source, offset, index), values in zip(

@@ -13,7 +13,7 @@ from tocsin.detectors.vitals import PATIENT, lane
 from tocsin.detectors.vitals.alarms import OFFSET, REPLAY, SPIKE, STUCK
 from tocsin.detectors.vitals.fold import EVERY_READING
 from tocsin.detectors.vitals.series import BLOCK
-from tocsin.engine.bundles import Matrix, feature_matrix
+from tocsin.engine.bundles import Matrix
 from tocsin.events.vitals import HEART_RATE, MEAN_PRESSURE, PRESSURE, PULSE, SENSORS, TEMPERATURE
 from tocsin.training.vitals import recordings
 from tocsin.training.vitals.faults import Episode, Protocol, inject
@@ -41,7 +41,9 @@ INPUTS = (
     _inputs("spo2", "rate_gap_jitter_4", witnesses=["heart_rate", "pressure", "respiration"]),
     _inputs("respiration", witnesses=["heart_rate", "pressure", "spo2"]),
     _inputs("temperature", *_named(["pulse", "spo2", "pulse_pressure"], _JOLTS), witnesses=[]),
-    _inputs("pressure", *_named(["pulse_pressure"]), "mean_gap", "mean_gap_spread", witnesses=["heart_rate", "respiration"]),
+    _inputs(
+        "pressure", *_named(["pulse_pressure"]), "mean_gap", "mean_gap_spread", witnesses=["heart_rate", "respiration"]
+    ),
 )
 COLUMNS = [[lane.NAMES.index(name) for name in names] for names in INPUTS]
 

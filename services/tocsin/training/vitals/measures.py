@@ -1,7 +1,7 @@
 """Running recordings through the detector, and the protocol's measures of what it made of them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np

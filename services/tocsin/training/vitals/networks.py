@@ -70,7 +70,9 @@ def graph_of(networks: Sequence[Network]) -> bytes:
     """A sensor that gave no reading, or is still being learnt, has no fault. The worst sensor sets the score."""
     node = Builder()
     known = node("Where", node("IsNaN", node.INPUT), 0.0, node.INPUT)
-    squashed = node("Mul", node("Sign", known), node("Log", node("Add", node("Mul", node("Abs", known), 1 / KNEE), 1.0)))
+    squashed = node(
+        "Mul", node("Sign", known), node("Log", node("Add", node("Mul", node("Abs", known), 1 / KNEE), 1.0))
+    )
     verdicts = []
     for sensor, network, columns in zip(lane.QUANTITIES, networks, COLUMNS, strict=False):
         count = node.columns(known, [lane.NAMES.index(f"{sensor}_count")])
