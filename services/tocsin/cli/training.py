@@ -20,6 +20,7 @@ Seed = Annotated[int, typer.Option(min=0, max=2**31, help="The same seed and inp
 class Protocol(StrEnum):
     NETWORK = "network"
     LOGINS = "logins"
+    VITALS = "vitals"
     KDD = "kdd"
     MISSING_DATA = "missing-data"
     TYPING = "typing"
@@ -28,6 +29,7 @@ class Protocol(StrEnum):
 _EVALUATIONS = {
     Protocol.NETWORK: ("evaluate_network", "evaluate_network"),
     Protocol.LOGINS: ("evaluate_logins", "evaluate_logins"),
+    Protocol.VITALS: ("vitals.evaluation", "evaluate_vitals"),
     Protocol.KDD: ("evaluate_kdd", "evaluate_kdd"),
     Protocol.MISSING_DATA: ("missing_data", "evaluate_missing_data"),
     Protocol.TYPING: ("evaluate_typing", "evaluate_typing"),

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from tocsin.config.base import Rule, Section, Window
+from tocsin.config.base import Rule, Section, Share, Window
 
 
 class SensorFault(Rule):
@@ -29,9 +29,9 @@ class PatientDeterioration(Rule):
 
 
 class CompressionSettings(Section):
-    components: int = Field(default=5, ge=1, le=8, description="Principal components that a node sends")
+    explained: Share = Field(default=0.95, description="Share of the fleet's variance that a basis keeps")
     refit_error: float = Field(
-        default=0.5, gt=0, description="Mean approximation error, in tolerances, past which the basis is refitted"
+        default=1, gt=0, description="Mean approximation error, in tolerances, past which the basis is refitted"
     )
 
 

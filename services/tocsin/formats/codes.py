@@ -9,6 +9,7 @@ from tocsin.events import FLOW
 from tocsin.events.flows import PROTOCOLS, STATES
 from tocsin.events.logins import OUTCOMES
 from tocsin.events.rows import ABSENT
+from tocsin.events.vitals import MAX_PATIENT_BYTES
 
 NAMIBIA = "NA"
 
@@ -84,6 +85,12 @@ def _country(text: str) -> str | None:
     return text.upper() if len(text) == 2 else text
 
 
+def _patient(text: str) -> str:
+    if text in ABSENT or len(text.encode()) > MAX_PATIENT_BYTES:
+        raise ValueError(f"a patient is named in 1 to {MAX_PATIENT_BYTES} bytes")
+    return text
+
+
 _addresses = Codes(_address)
 CODES = {
     "src_ip": _addresses,
@@ -94,6 +101,7 @@ CODES = {
     "ip": Codes(lambda text: (0, 0) if text in ABSENT else _address(text)),
     "outcome": Codes(_outcome),
     "country": Codes(_country),
+    "patient": Codes(_patient),
 }
 
 

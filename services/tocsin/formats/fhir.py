@@ -16,7 +16,10 @@ from tocsin.formats.values import read_value
 
 _SYSTEMS = ("http://loinc.org", "https://loinc.org", "urn:iso:std:iso:11073:10101", None)
 # Panels of blood pressure and of vital signs. The pressures of other vessels have components with the same codes.
-_PANELS = frozenset("85354-9 55284-4 35094-2 55417-0 76212-0 85353-1 8716-3 150016 150020 150032 150036 150300".split())
+_PANELS = {
+    *("85354-9", "55284-4", "35094-2", "55417-0", "76212-0", "85353-1", "8716-3"),
+    *("150016", "150020", "150032", "150036", "150300"),
+}
 _WITHDRAWN = ("cancelled", "entered-in-error")
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _REFERENCE = re.compile(r"(?:.*/)?([A-Z][A-Za-z]+/[^/]+)(?:/_history/[^/]+)?")

@@ -11,7 +11,6 @@ from tocsin.events.vitals import CHANNELS
 from tocsin.formats.outcomes import Ignored, Rejected, shown
 from tocsin.formats.packing import require_subject
 from tocsin.formats.shapes import Field, Format, Shape, guard, native_fields, type_name
-from tocsin.formats.vitals_rows import require_patient
 
 OneEvent = TypeVar("OneEvent", bound=Event)
 
@@ -58,8 +57,6 @@ def checked(event: OneEvent) -> OneEvent:
         record = _JSON[type(event)].read(astuple(event), zone=None)
         if isinstance(event, Login | Click):
             require_subject(record)
-        elif isinstance(event, Vitals):
-            require_patient(record)
     except Rejected as fault:
         raise ValueError(str(fault)) from None
     return type(event)(*astuple(record))

@@ -9,7 +9,7 @@ import numpy as np
 from tocsin.events import VITALS, Batch, Bytes, Rows
 from tocsin.events.rows import given
 from tocsin.events.vitals import CHANNELS, MAX_PATIENT_BYTES
-from tocsin.formats.codes import LARGEST_EPOCH, Codes
+from tocsin.formats.codes import CODES, LARGEST_EPOCH, Codes
 from tocsin.formats.identities import digest
 from tocsin.formats.outcomes import Rejected
 from tocsin.formats.packing import encode_timed, finish, require_codes
@@ -41,21 +41,10 @@ def _fill(data: Bytes, rows: Rows, lefts: Rows) -> None:
 
 
 def _patient(text: str) -> msgspec.Raw:
-    if not given(text):
-        raise ValueError("patient is missing, but every reading needs one")
-    if len(text.encode()) > MAX_PATIENT_BYTES:
-        raise ValueError(f"patient is too long: the limit is {MAX_PATIENT_BYTES} bytes")
-    return msgspec.Raw(msgspec.msgpack.encode((digest(text), text)))
+    return msgspec.Raw(msgspec.msgpack.encode((digest(text), CODES["patient"][text])))
 
 
 _PATIENTS, _DEVICES = Codes(_patient), Codes(given)
-
-
-def require_patient(reading: Any) -> None:
-    try:
-        _PATIENTS[reading.patient]
-    except ValueError as error:
-        raise Rejected(str(error)) from None
 
 
 class VitalsPacker:
@@ -75,5 +64,4 @@ class VitalsPacker:
         return Batch(rows, texts=data)
 
     def check(self, reading: Any) -> None:
-        require_codes(reading, ())
-        require_patient(reading)
+        require_codes(reading, ("patient",))

@@ -16,6 +16,7 @@ from tocsin.training.logins.examples import simulated_sites
 from tocsin.training.logs import examples_of
 from tocsin.training.pipeline import Plan, train
 from tocsin.training.results import Track
+from tocsin.training.vitals import shipped as vitals
 
 FLOW_PLAN = Plan(
     private=False,
@@ -68,4 +69,4 @@ def rebuild(data: Path, out: Path, track: Track) -> list[Bundle]:
     flows = examples_of(load_captures(data, settings), settings)
     records = kdd_examples(kdd_data.load(data / kdd_data.TRAINING_FILE).distinct())
     jobs = (flows, FLOW_PLAN), (records, KDD_PLAN), (examples_of(simulated_sites(), settings), LOGIN_PLAN)
-    return [train(examples, plan, out / examples.model.name, track)[0] for examples, plan in jobs]
+    return [train(examples, plan, out / examples.model.name, track)[0] for examples, plan in jobs] + vitals.rebuild(data, out, track)

@@ -80,7 +80,7 @@ class Judged(NamedTuple):
 
 class Outbox(NamedTuple):
     alerts: Rows
-    count: NDArray[np.int64]
+    used: NDArray[np.int64]
 
 
 @compiled
@@ -92,8 +92,8 @@ def _copy(source: Bytes, start: int, end: int, name: Bytes) -> None:
 @compiled
 def _post(alarms: Row, sensor: int, outbox: Outbox) -> Row:
     """The claim of a new alert, which cites the sensor's latest reading."""
-    alert, own = outbox.alerts[outbox.count[0]], alarms.sensors[sensor]
-    outbox.count[0] += 1
+    alert, own = outbox.alerts[outbox.used[0]], alarms.sensors[sensor]
+    outbox.used[0] += 1
     _copy(alarms.patient, 0, MAX_PATIENT_BYTES, alert.patient)
     _copy(own.device, 0, MAX_DEVICE_BYTES, alert.device)
     alert.claim.trace, alert.claim.sensor = own.heard[0], sensor
@@ -104,7 +104,7 @@ def _post(alarms: Row, sensor: int, outbox: Outbox) -> Row:
 def _release(alarms: Row, sensor: int, outbox: Outbox) -> None:
     own = alarms.sensors[sensor]
     _post(alarms, sensor, outbox)
-    outbox.alerts[outbox.count[0] - 1].claim = own.waiting[0]
+    outbox.alerts[outbox.used[0] - 1].claim = own.waiting[0]
     own.run = 0
 
 
@@ -113,7 +113,7 @@ def _hear(alarms: Row, reading: Row, texts: Bytes) -> None:
     for sensor in range(N_SENSORS):
         own = alarms.sensors[sensor]
         heard, values = own.heard[0], reading.values
-        is_absent = np.isnan(values[sensor]) and (sensor != PRESSURE or np.isnan(values[-2]) and np.isnan(values[-1]))
+        is_absent = np.isnan(values[sensor]) and (sensor != PRESSURE or (np.isnan(values[-2]) and np.isnan(values[-1])))
         if is_absent:
             continue
         if heard.device != reading.device:
@@ -258,7 +258,7 @@ def decide(batch: Judged, start: int, patients: Rows, limits: Rows, outbox: Outb
     """Stops when the outbox may be too small for the next event, and returns where."""
     rules = limits[0]
     for event in range(start, len(batch.readings)):
-        if outbox.count[0] + MOST_PER_EVENT > len(outbox.alerts):
+        if outbox.used[0] + MOST_PER_EVENT > len(outbox.alerts):
             return event
         reading, outcome, alarms = batch.readings[event], batch.outcomes[event], patients[batch.slots[event]]
         is_judged = batch.rows[event] >= 0 and rules.enabled & FAULT != 0

@@ -84,5 +84,5 @@ class PatientDetector(TableDetector):
         return sorted(findings, key=lambda finding: (finding.time, finding.id)) + super().advance(time)
 
     def _collect(self, sources: Mapping[int, Source]) -> list[Finding]:
-        alerts, self._outbox.count[0] = self._outbox.alerts[: self._outbox.count[0]], 0
+        alerts, self._outbox.used[0] = self._outbox.alerts[: self._outbox.used[0]], 0
         return findings_of(alerts, sources, self._worsening) if len(alerts) else []

@@ -12,17 +12,17 @@ from tocsin.config import Settings
 from tocsin.detectors.vitals import PATIENT, lane
 from tocsin.detectors.vitals.alarms import OFFSET, REPLAY, SPIKE, STUCK
 from tocsin.detectors.vitals.fold import EVERY_READING
-from tocsin.detectors.vitals.series import BLOCK
+from tocsin.detectors.vitals.series import AMOUNTS, BLOCK
 from tocsin.engine.bundles import Matrix
 from tocsin.events.vitals import HEART_RATE, MEAN_PRESSURE, PRESSURE, PULSE, SENSORS, TEMPERATURE
 from tocsin.training.vitals import recordings
 from tocsin.training.vitals.faults import Episode, Protocol, inject
+from tocsin.training.vitals.measures import observe
 from tocsin.training.vitals.recordings import Recording
 
 _GLANCE = ("jump", "shift_4", "shift_16", "noise", "jitter_4", "flat")
 _TWIN = (*_GLANCE, "jump_1", "shift_48", "departure", "scatter", "step", "step_age", "echo_changes", "echo_error")
 _JOLTS = ("jump", "jump_1", "jump_2", "shift_4", "jitter_4")
-_GAP = ("value", "jump", "shift_4", "shift_16", "shift_48", "departure", "spread", "noise", "jitter_4", "jitter_16")
 
 
 def _named(quantities: Sequence[str], names: Sequence[str] = BLOCK.names or ()) -> list[str]:
@@ -33,7 +33,7 @@ def _inputs(sensor: str, *more: str, witnesses: Sequence[str]) -> list[str]:
     return [*_named([sensor]), *more, *_named(witnesses, _GLANCE), "reconstruction_error"]
 
 
-_RATE_GAP = _named(["rate_gap"], (*_GAP, "step", "step_age", "step_held"))
+_RATE_GAP = _named(["rate_gap"], ("value", *AMOUNTS[: AMOUNTS.index("echo_error")], "step", "step_held", "step_age"))
 # What each sensor's network sees: its own quantity, those that should agree with it, and a glance at others.
 INPUTS = (
     _inputs("heart_rate", *_named(["pulse"], _TWIN), *_RATE_GAP, witnesses=["pressure", "respiration"]),
@@ -119,7 +119,7 @@ def _as_another_monitor(recording: Recording, rng: np.random.Generator) -> Lesso
         held = int(rng.choice([5, 15, 30, 60]))
         values[:, PRESSURE:] = values[np.arange(len(values)) // held * held, PRESSURE:]
         sensors.remove(PRESSURE)
-    protocol = replace(DENSE, sensors=tuple(sensors), decimals=decimals, is_disguised=rng.random() < 0.15)
+    protocol = replace(DENSE, sensors=tuple(sensors), decimals=decimals, is_disguised=rng.random() < 0.1)
     return _lesson(replace(recording, values=values), protocol, rng)
 
 
@@ -139,7 +139,7 @@ def _by_minute(recording: Recording, rng: np.random.Generator) -> Iterator[Lesso
             own = recording if number % 3 == 0 else _varied(recording, rng)
             own = _with_temperature(own, rng) if rng.random() < 0.5 else own
             if number < 7:
-                yield _lesson(own, replace(DENSE, is_disguised=number >= 5), rng)
+                yield _lesson(own, replace(DENSE, is_disguised=number == 5 or (number == 6 and rng.random() < 0.3)), rng)
             else:
                 yield _as_another_monitor(own, rng)
 
@@ -160,8 +160,8 @@ def _testbed(data: Path, rng: np.random.Generator) -> Iterator[Lesson]:
     """
     recording, attacks, end = recordings.testbed(data)
     labels = np.zeros((end, len(SENSORS)), np.int8)
-    labels[attacks[:end] == "Data Alteration"] = UNKNOWN
-    labels[attacks[:end] == "Data Alteration", TEMPERATURE] = SPIKE + 1
+    labels[attacks[:end] == recordings.ALTERED] = UNKNOWN
+    labels[attacks[:end] == recordings.ALTERED, TEMPERATURE] = SPIKE + 1
     for warming in (0, 3, 8, 10, 11):
         values = recording.values[:end] + rng.integers(-3, 1, recording.values.shape[1]) * bool(warming)
         values[:, TEMPERATURE] += warming
@@ -179,9 +179,8 @@ def lessons(data: Path, rng: np.random.Generator) -> Iterator[tuple[int, Lesson]
 
 def examples(data: Path, seed: int) -> list[Examples]:
     rng, parts = np.random.default_rng(seed), [[] for _ in SENSORS]  # type: ignore[var-annotated]
-    detector = PATIENT.detector(Settings.model_construct(), 16)
-    for serial, (patient, (recording, labels, weight, is_whole)) in enumerate(lessons(data, rng)):
-        observation = detector.observe(replace(recording, patient=str(serial)).batch())
+    for patient, (recording, labels, weight, is_whole) in lessons(data, rng):
+        observation = observe(recording.batch())
         matrix, outcomes = observation.features.view(np.float32).reshape(len(recording), -1), observation.notes[1]
         # The readings at which a fault begins or has just ended are few, and all are kept.
         is_edge = np.diff(labels, axis=0, prepend=0) != 0
@@ -193,5 +192,5 @@ def examples(data: Path, seed: int) -> list[Examples]:
         for sensor, columns in enumerate(COLUMNS):
             rows = np.flatnonzero(kept[:, sensor] & (outcomes["judged"] >> sensor & 1 > 0))
             own = labels[rows, sensor], weights[rows, sensor].astype(np.float32), np.full(len(rows), patient, np.int16)
-            parts[sensor].append((matrix[np.ix_(rows, columns)], *own))
+            parts[sensor].append((matrix[rows][:, columns], *own))
     return [Examples(*map(np.concatenate, zip(*own, strict=True))) for own in parts]

@@ -68,7 +68,7 @@ def _altered(source: Values, episode: Episode, protocol: Protocol, rng: np.rando
 
 def inject(recording: Recording, protocol: Protocol, rng: np.random.Generator) -> tuple[Recording, list[Episode]]:
     source, values, episodes = recording.values, recording.values.copy(), []
-    is_recorded, start = ~np.isnan(source).all(axis=0), _between(rng, protocol.warm_up)
+    is_recorded, start = np.isfinite(source).sum(axis=0) > 0, _between(rng, protocol.warm_up)
     while start < len(source):
         for _ in range(DRAWS):
             kind, sensor = (chosen[rng.integers(len(chosen))] for chosen in (protocol.kinds, protocol.sensors))

@@ -31,10 +31,14 @@ class Run(NamedTuple):
 
     @property
     def flagged(self) -> Flags:
-        return self.suspects != 0
+        return self.suspects.astype(bool)
 
     def lines(self, rule: str) -> NDArray[np.intp]:
         return np.array([one.evidence[-1].origin["line"] for one in self.findings if one.rule == rule], np.intp)
+
+
+def observe(batch: Batch) -> Observation:
+    return PatientDetector(Settings.model_construct(), 16).observe(batch)
 
 
 def run(batch: Batch, scorer: Scorer, thresholds: Sequence[tuple[float, float]] = ()) -> list[Run]:

@@ -19,7 +19,7 @@ from tocsin.training.vitals.graphs import Builder
 LAYERS = (96, 48)
 # Learning rates, and the passes over the examples at each.
 SCHEDULE = ((3e-3, 7), (1e-3, 4), (2e-4, 3))
-PENALTY, BATCH = 1e-2, 512
+PENALTY, BATCH = 0.7, 512
 # Features are taken on a scale that is linear up to about this, and logarithmic beyond.
 KNEE = 0.5
 
@@ -57,7 +57,9 @@ def fit(examples: Examples, chosen: NDArray[np.bool_], seed: int) -> Network:
 
 def _verdicts(node: Builder, network: Network, inputs: str) -> str:
     """The probability of each kind of fault."""
-    weights, biases = list(network.fitted.coefs_), list(network.fitted.intercepts_)
+    # The penalty leaves unused weights so small that the processor would take a slow path for them.
+    weights = [np.where(np.abs(layer) < 1e-6, 0, layer) for layer in network.fitted.coefs_]
+    biases = list(network.fitted.intercepts_)
     weights[0] = weights[0] / network.scale[:, None]
     biases[0] = biases[0] - network.centre @ weights[0]
     for weight, bias in zip(weights[:-1], biases[:-1], strict=True):

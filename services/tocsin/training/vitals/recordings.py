@@ -24,7 +24,7 @@ START = 1_700_000_000
 BEFORE_SECONDS, AFTER_SECONDS = 48 * 3600, 24 * 3600
 TESTBED = "vitals/wustl-ehms-2020/wustl-ehms-2020.csv.gz"
 _TESTBED_COLUMNS = ("Heart_rate", "Pulse_Rate", "SpO2", "Resp_Rate", "Temp", "SYS", "DIA")
-TESTBED_TRAINING_SHARE = 0.7
+TESTBED_TRAINING_SHARE, ALTERED = 0.7, "Data Alteration"
 
 
 @dataclass(frozen=True)
