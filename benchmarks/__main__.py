@@ -6,13 +6,13 @@ import tempfile
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from benchmarks import corpus, files, latency, logins, memory, parity, streams, throughput
+from benchmarks import corpus, files, latency, logins, memory, parity, streams, throughput, vitals
 from tests.servers.deployment import Deployment
 from tests.servers.kafka import KafkaBroker
 from tests.servers.redis import RedisServer
 
 NETWORK_PARTS = ("scan", "kafka", "peers", "latency", "memory")
-STREAMS = {"logins": logins.workloads}
+STREAMS = {"logins": logins.workloads, "vitals": vitals.workloads}
 PARTS = (*NETWORK_PARTS, *STREAMS)
 
 

@@ -40,6 +40,20 @@ class Login(msgspec.Struct, gc=False):
     longitude: float | None = None
 
 
+class Vitals(msgspec.Struct, gc=False):
+    time: float
+    patient: str
+    device: str | None = None
+    heart_rate: float | None = None
+    pulse: float | None = None
+    spo2: float | None = None
+    respiration: float | None = None
+    temperature: float | None = None
+    systolic: float | None = None
+    diastolic: float | None = None
+    mean_pressure: float | None = None
+
+
 _SYSLOG = re.compile(r"(\S+) (\S+) ([^\[]+)\[(\d+)\]: (.*)")
 
 decode = msgspec.json.Decoder(Conn).decode
@@ -48,6 +62,7 @@ Decode = Callable[[bytes], object]
 DECODERS: dict[str, Decode] = {
     "flows": decode,
     "logins": msgspec.json.Decoder(Login).decode,
+    "vitals": msgspec.json.Decoder(Vitals).decode,
     "sshd": lambda line: _SYSLOG.match(line.decode()).groups(),  # The header alone.
 }
 

@@ -15,10 +15,10 @@ from kafka.errors import KafkaError
 
 from tocsin.config import KafkaSettings, Settings
 from tocsin.errors import Unavailable
-from tocsin.events import Event, Flow, Login
+from tocsin.events import Event, Flow, Login, Vitals
 from tocsin.formats.native import checked
 
-__all__ = ["Flow", "Login", "Producer", "Unavailable"]
+__all__ = ["Flow", "Login", "Producer", "Unavailable", "Vitals"]
 
 MAX_UNACKNOWLEDGED = 20_000
 
@@ -68,6 +68,8 @@ class Producer:
 
     def send(self, event: Event, *, key: str | None = None) -> None:
         """Raises ValueError, and sends nothing, for an event that the router would reject."""
+        if key is None and isinstance(event, Vitals):
+            key = str(event.patient)  # A patient's readings must stay in order.
         self.send_record(msgspec.json.encode(checked(event)), key=key)
 
     def send_record(self, record: bytes, *, key: str | None = None) -> None:

@@ -10,6 +10,7 @@ import pytest
 
 from tests.traffic import batch_of, office, staff
 from tests.typists import typed_logins
+from tests.ward import ward
 from tocsin.config import Settings
 from tocsin.detectors.catalogue import VIEWS
 from tocsin.engine.library import Library
@@ -17,12 +18,12 @@ from tocsin.engine.pipeline import detect
 from tocsin.errors import TocsinError
 from tocsin.methods.population import NOBODY
 
-LOGS = {"network": office, "logins": staff}
+LOGS = {"network": office, "logins": staff, "vitals": ward}
 SETTINGS = Settings(state={"idle_seconds": 1800}, logins={"idle_seconds": 86400})
 ROOMY, CRAMPED = 1 << 16, 32
 # Views that hold the whole site as one entity, and the most that an entity of each view may take in the store.
 WHOLE = {"logins-site"}
-STATE_BYTES = {"logins-user": 1600, "logins-site": 34_000, "logins-typing": 3800}
+STATE_BYTES = {"logins-user": 1600, "logins-site": 34_000, "vitals-patient": 8192, "logins-typing": 3800}
 
 pytestmark = pytest.mark.parametrize("view", VIEWS, ids=lambda view: view.name)
 

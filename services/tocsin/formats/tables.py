@@ -183,7 +183,8 @@ class Tables:
         if max(map(line.count, SEPARATORS.strip(" "))) >= 3:
             raise HeaderMissing(
                 "no header names this row's columns as a flow's (time, src_ip, dst_ip, protocol, or Zeek's "
-                "or AWS's names) or a login's (time, outcome, user or ip); add one, or set input.columns"
+                "or AWS's names) or a login's (time, outcome, user or ip) or a reading's (time, patient, HR and so on); "
+                "add one, or set input.columns"
             )
         raise Unrecognised(f"the line is in none of the formats {', '.join(f.name for f in self._formats)}")
 
