@@ -144,3 +144,17 @@ def test_file_that_is_no_database_is_left_alone(settings, tmp_path):
     with pytest.raises(TocsinError, match="cannot be used"):
         connect(settings.incidents)
     assert (tmp_path / "tocsin.db").read_text() == "notes " * 100
+
+
+def test_findings_on_patients_keep_to_their_own_route_and_listing(engine, settings):
+    settings = Settings(incidents=settings.incidents, webhook=settings.webhook, clinical={"webhook": settings.webhook})
+    clinical = [
+        msgspec.structs.replace(finding(at, severity), stream="vitals", entities={"patient": "p"}, subject="patient")
+        for at, severity in enumerate(["high", "high", "medium", "low"])
+    ]
+    IncidentStore(engine, settings).record([finding(9, "high"), *clinical], "topic", {0: 1})
+    assert [Outbox(engine, channel).pending() for channel in ("webhook", "clinical.webhook")] == [1, 3]
+    for lists_patients, subject, findings in ((False, "ip:10.0.0.1", 1), (True, "patient:p", 4)):
+        store = IncidentStore(engine, settings, lists_patients=lists_patients)
+        (incident,), total = store.most_urgent(9)
+        assert (incident.subject, total, len(*store.incidents()), len(*store.findings())) == (subject, 1, 1, findings)

@@ -137,9 +137,12 @@ class Encoder:
 
     def encode(self, times: Array, values: Array) -> Packet:
         packet, errors = encode(times, values, self.basis)
-        self.summary = Summary.merged([self.summary, Summary.of(values)])
         self._errors = (self._errors + errors)[-CHECK_READINGS:]
         return packet
+
+    def count(self, values: Array) -> None:
+        """These readings have been delivered."""
+        self.summary = Summary.merged([self.summary, Summary.of(values)])
 
     def adopt(self, basis: Basis | None, refit_error: float) -> None:
         self.basis, self._limit, self._checked, self._errors = basis, refit_error, self.summary.rows, []

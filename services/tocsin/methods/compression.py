@@ -32,6 +32,8 @@ _BITS = 1 << np.arange(WIDTH)
 class Basis(msgspec.Struct, frozen=True, dict=True):
     """Nodes and gateways hold the same one. Stored bytes: a change needs a new key in Redis."""
 
+    version: int
+    """A checksum of the rest, and never 0."""
     scales: list[float]
     axes: list[float]
     """The components, one after the other."""
@@ -47,11 +49,8 @@ class Basis(msgspec.Struct, frozen=True, dict=True):
         rates, low_rates = [rule.high_heart_rate] * 2, [rule.low_heart_rate] * 2
         lowest = np.array([*low_rates, rule.low_spo2, 0, 0, 0, 0, rule.low_mean_pressure]) + TOLERANCES
         highest = np.array([*rates, none, rule.high_respiration, rule.high_temperature, none, none, none]) - TOLERANCES
-        return cls(scales.round(2).tolist(), axes.round(3).ravel().tolist(), lowest.tolist(), highest.tolist())
-
-    @cached_property
-    def version(self) -> int:
-        return zlib.crc32(msgspec.msgpack.encode(self)) or 1
+        parts = [part.tolist() for part in (scales.round(2), axes.round(3).ravel(), lowest, highest)]
+        return cls(zlib.crc32(msgspec.msgpack.encode(parts)) or 1, *parts)
 
     @cached_property
     def matrix(self) -> Array:

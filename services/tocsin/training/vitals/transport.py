@@ -61,6 +61,7 @@ class Fleet:
         for start in range(0, len(recording), PACKET_READINGS):
             part = recording[start : start + PACKET_READINGS]
             packet = encoder.encode(part.times, part.values)
+            encoder.count(part.values)
             parts.append(compression.decode(packet, self._head.basis(encoder.version))[1])
             self.counts.update(
                 readings=len(part),
