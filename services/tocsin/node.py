@@ -71,7 +71,10 @@ class Node:
         """
         encoder = self._encoder
         request = messages.CalibrateRequest(
-            node=self._name, summary=asdict(Report.of(encoder.summary)), basis=encoder.version, approximation_error=encoder.error
+            node=self._name,
+            summary=asdict(Report.of(encoder.summary)),
+            basis=encoder.version,
+            approximation_error=encoder.error,
         )
         reply = self._call(self._stub.Calibrate, request)
         fields = (list(getattr(reply.basis, name)) for name in Basis.__struct_fields__[1:])

@@ -7,6 +7,8 @@ import grpc
 import msgspec
 import numpy as np
 import pytest
+from tocsin.rpc import gateway_pb2 as messages
+from tocsin.rpc.gateway_pb2_grpc import GatewayStub
 
 from tests.integration.test_webhook import Receiver
 from tests.servers.processes import wait_for
@@ -15,8 +17,6 @@ from tocsin.client import Node, Producer, Vitals
 from tocsin.events.vitals import CHANNELS, PRESSURE, PULSE
 from tocsin.formats import parcels
 from tocsin.methods.compression import TOLERANCES, WHOLE
-from tocsin.rpc import gateway_pb2 as messages
-from tocsin.rpc.gateway_pb2_grpc import GatewayStub
 
 
 def events(values, patient, start):
@@ -27,7 +27,9 @@ def test_a_ward_reaches_the_clinical_route_and_no_other(deployment):
     start, low, shifted = int(time.time()) - 200 * 60, steady(200, 1), steady(200, 2)
     low[150:175, PRESSURE:] *= np.linspace(0.8, 0.5, 25)[:, None]
     shifted[150:180, PULSE] -= 25
-    ward = events(low, "name-low", start) + events(shifted, "name-shifted", start) + events(steady(20), "name-left", start)
+    ward = (
+        events(low, "name-low", start) + events(shifted, "name-shifted", start) + events(steady(20), "name-left", start)
+    )
     with Receiver() as receiver:
         threading.Thread(target=receiver.serve_forever, daemon=True).start()
         deployment.configure(webhook={"url": receiver.url}, clinical={"webhook": {"url": receiver.url}})
@@ -35,7 +37,11 @@ def test_a_ward_reaches_the_clinical_route_and_no_other(deployment):
             for event in sorted(ward, key=lambda event: event.time):
                 producer.send(event, key="ward")
         service = deployment.start("all")
-        expected = {("patient_deterioration", "name-low"), ("sensor_fault", "name-shifted"), ("sensor_silent", "name-left")}
+        expected = {
+            ("patient_deterioration", "name-low"),
+            ("sensor_fault", "name-shifted"),
+            ("sensor_silent", "name-left"),
+        }
 
         def heard():
             return {(body["finding"]["rule"], body["finding"]["entities"]["patient"]) for *_, body in receiver.requests}
@@ -73,7 +79,9 @@ def test_nodes_calibrate_and_send_compressed_through_the_gateway(deployment):
     assert [fleet[name].variance for name in CHANNELS] == pytest.approx(pooled.var(axis=0), rel=1e-6)
     arrived = [one for message in deployment.read("raw") for one in parcels.unwrap(message.value())]
     for name, sent in values.items():
-        own = sorted((one.time, *(getattr(one, channel) for channel in CHANNELS)) for one in arrived if one.patient == name)
+        own = sorted(
+            (one.time, *(getattr(one, channel) for channel in CHANNELS)) for one in arrived if one.patient == name
+        )
         assert [row[0] for row in own] == list(range(start, start + 240 * 60, 60))
         assert 0 < np.max(np.abs(np.array(own)[:, 1:] - sent) / TOLERANCES) <= 1 + 1e-6
         assert nodes[name].bytes_sent < 240 * 20

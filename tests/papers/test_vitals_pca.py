@@ -93,7 +93,8 @@ def test_compression_saves_numbers_and_keeps_to_the_tolerances():
 
 
 @pytest.mark.parametrize(
-    ("columns", "value"), [([PULSE], 110), ([HEART_RATE, PULSE], 135), ([SPO2], 85), ([MEAN_PRESSURE], 58), ([SPO2], NAN)]
+    ("columns", "value"),
+    [([PULSE], 110), ([HEART_RATE, PULSE], 135), ([SPO2], 85), ([MEAN_PRESSURE], 58), ([SPO2], NAN)],
 )
 def test_a_fault_or_an_emergency_is_sent_whole(columns, value):
     values = steady(40, 7)

@@ -147,7 +147,9 @@ def test_file_that_is_no_database_is_left_alone(settings, tmp_path):
 
 
 def test_findings_on_patients_keep_to_their_own_route_and_listing(engine, settings):
-    settings = Settings(incidents=settings.incidents, webhook=settings.webhook, clinical={"webhook": settings.webhook})
+    settings = Settings(
+        incidents=settings.incidents, webhook=settings.webhook, clinical={"webhook": {"url": "http://127.0.0.1:9/"}}
+    )
     clinical = [
         msgspec.structs.replace(finding(at, severity), stream="vitals", entities={"patient": "p"}, subject="patient")
         for at, severity in enumerate(["high", "high", "medium", "low"])

@@ -32,9 +32,7 @@ def oru(*results, sent="20250131130000+0100", kind="ORU^R01", patient="p1^^^WARD
 
 
 def channels(records, **settings):
-    return [
-        {name: value for name, value in event.items() if name not in WHO} for event in parsed(records, **settings)
-    ]
+    return [{name: value for name, value in event.items() if name not in WHO} for event in parsed(records, **settings)]
 
 
 def cause(*records):

@@ -91,7 +91,10 @@ def test_at_1_hz_both_a_spike_and_a_stuck_sensor_show():
     values[1000, HEART_RATE] += 45
     values[4200:, PULSE] = values[4200, PULSE]
     found = [summary.split(":")[0] for summary in summaries(readings(values, every=1))]
-    assert found == ["The heart_rate sensor of bed-7 looks faulty (spike)", "The pulse sensor of bed-7 looks faulty (stuck)"]
+    assert found == [
+        "The heart_rate sensor of bed-7 looks faulty (spike)",
+        "The pulse sensor of bed-7 looks faulty (stuck)",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -200,6 +203,8 @@ def test_the_papers_model_can_be_chosen():
     records = readings(altered(slice(None), lambda values, span: values[span] * 3))
     shipped, paper = (scanned(records, models={"use": {"sensor": version}}) for version in ("shipped", "paper"))
     assert not np.allclose(shipped.scores["sensor"][8:], paper.scores["sensor"][8:], atol=0.1)
-    assert Library(Settings(models={"use": {"sensor": "paper"}}).models).active("sensor").manifest.method == "pca-logistic"
+    assert (
+        Library(Settings(models={"use": {"sensor": "paper"}}).models).active("sensor").manifest.method == "pca-logistic"
+    )
     with pytest.raises(TocsinError, match="versions are shipped, paper"):
         scanned(records, models={"use": {"sensor": "papr"}})

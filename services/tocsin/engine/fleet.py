@@ -35,7 +35,9 @@ class Report(msgspec.Struct):
 
     def summary(self) -> Summary:
         """Raises ValueError for numbers that no readings can have given."""
-        if {len(self.counts), len(self.sums), len(self.products), len(self.minimum) ** 2, len(self.maximum) ** 2} != {WIDTH**2}:
+        if {len(self.counts), len(self.sums), len(self.products), len(self.minimum) ** 2, len(self.maximum) ** 2} != {
+            WIDTH**2
+        }:
             raise ValueError(f"a summary has {WIDTH**2} counts, sums and products, and {WIDTH} minima and maxima")
         counts, sums, products = np.reshape([self.counts, self.sums, self.products], (3, WIDTH, WIDTH))
         extremes, has = np.array([self.minimum, self.maximum]), counts.diagonal() > 0

@@ -8,10 +8,9 @@ import numpy as np
 
 from tocsin.events import VITALS, Batch, Bytes, Rows
 from tocsin.events.rows import given
-from tocsin.events.vitals import CHANNELS, MAX_PATIENT_BYTES
+from tocsin.events.vitals import CHANNELS
 from tocsin.formats.codes import CODES, LARGEST_EPOCH, Codes
 from tocsin.formats.identities import digest
-from tocsin.formats.outcomes import Rejected
 from tocsin.formats.packing import encode_timed, finish, require_codes
 from tocsin.methods.compiled import compiled
 from tocsin.methods.hashing import short_hash

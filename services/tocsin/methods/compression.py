@@ -125,7 +125,9 @@ def decode(packet: Packet, basis: Basis | None) -> tuple[Array, Array]:
     masks, numbers = np.array(packet.masks, np.int64), np.array(packet.numbers, float)
     is_whole, bits = masks >= WHOLE, masks[:, None] & _BITS > 0
     if not (len(masks) == len(packet.paces) + 1 and is_whole[0] and packet.decimals <= MAX_DECIMALS):
-        raise ValueError(f"it needs a mask more than it has paces, a whole reading first, and {MAX_DECIMALS} decimals at most")
+        raise ValueError(
+            f"it needs a mask more than it has paces, a whole reading first, and {MAX_DECIMALS} decimals at most"
+        )
     if not (basis or is_whole.all()):
         raise ValueError("it has components, but names no basis")
     matrix = basis.matrix if basis else np.zeros((0, WIDTH))

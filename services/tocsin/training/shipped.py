@@ -69,4 +69,6 @@ def rebuild(data: Path, out: Path, track: Track) -> list[Bundle]:
     flows = examples_of(load_captures(data, settings), settings)
     records = kdd_examples(kdd_data.load(data / kdd_data.TRAINING_FILE).distinct())
     jobs = (flows, FLOW_PLAN), (records, KDD_PLAN), (examples_of(simulated_sites(), settings), LOGIN_PLAN)
-    return [train(examples, plan, out / examples.model.name, track)[0] for examples, plan in jobs] + vitals.rebuild(data, out, track)
+    return [train(examples, plan, out / examples.model.name, track)[0] for examples, plan in jobs] + vitals.rebuild(
+        data, out, track
+    )

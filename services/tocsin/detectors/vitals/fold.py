@@ -49,7 +49,7 @@ OUTCOME = np.dtype(
     ],
     align=True,
 )
-ROOM = np.dtype([("work", WORK), ("values", "<f4", (N_CHANNELS,))])
+ROOM = np.dtype([("work", WORK), ("spare", LANE, (1,)), ("values", "<f4", (N_CHANNELS,))])
 
 
 @compiled
@@ -161,9 +161,11 @@ def observe(
     matrix: Floats,
     features: Rows,
     outcomes: Rows,
+    rooms: Rows,
 ) -> None:
     """`matrix` and `features` are the same memory."""
-    room, spare = np.zeros(1, ROOM)[0], np.zeros(1, LANE)
+    room = rooms[0]
+    spare = room.spare
     for event in range(len(readings)):
         reading, facts, outcome = readings[event], patients[slots[event]], outcomes[event]
         present, values = _present(reading), room.values

@@ -33,9 +33,15 @@ LANE = np.dtype(
         ("axes", "<f4", (COMPONENTS, N_QUANTITIES)),  # Each is as long as the variance along it.
         ("mean_gap", "<f4"),
         ("mean_gap_spread", "<f4"),
+        ("pressure_moments", "<f4", (2,)),  # Of the mean pressure's shifts: times the pulse pressure's, and squared.
     ]
 )
+# A body's pulse pressure rises and falls with its mean pressure, and a badly levelled transducer's does not.
+# These are the changes of the pulse pressure, less those that the patient's mean pressure would bring.
+UNCOUPLED = tuple(f"uncoupled_{name}" for name in ("jump", "8", "16", "32", "48", "64"))
 SHARED = (
+    *UNCOUPLED,
+    "coupling",  # In per cent.
     "mean_gap",  # The mean pressure, less what systolic and diastolic imply, less what is usual for the patient.
     "mean_gap_spread",
     "reconstruction_error",
@@ -121,6 +127,21 @@ def _compare_pressures(lane: Row, values: Floats, features: Row) -> None:
 
 
 @compiled
+def _couple_pressures(lane: Row, features: Row) -> None:
+    mean, width, moments = features.blocks[PRESSURE], features.blocks[PULSE_PRESSURE], lane.pressure_moments
+    coupling = (moments[0] + 0.7) / (moments[1] + 1)  # A young lane takes what is usual.
+    features.coupling, features.uncoupled_jump = 100 * coupling, width.jump - coupling * mean.jump
+    features.uncoupled_8 = width.shift_8 - coupling * mean.shift_8
+    features.uncoupled_16 = width.shift_16 - coupling * mean.shift_16
+    features.uncoupled_32 = width.shift_32 - coupling * mean.shift_32
+    features.uncoupled_48 = width.shift_48 - coupling * mean.shift_48
+    features.uncoupled_64 = width.shift_64 - coupling * mean.shift_64
+    if abs(mean.shift_4) < 12 and abs(width.shift_4) < 20:
+        moments[0] += (mean.shift_4 * width.shift_4 - moments[0]) / (2 * MEMORY)
+        moments[1] += (mean.shift_4**2 - moments[1]) / (2 * MEMORY)
+
+
+@compiled
 def fold(lane: Row, values: Floats, time: float, work: Row, features: Row) -> int:
     """Take in the channels of one moment. `features` starts as NaN. Returns the sensors to judge, as bits."""
     present = judged = 0
@@ -140,4 +161,5 @@ def fold(lane: Row, values: Floats, time: float, work: Row, features: Row) -> in
             _relate_step(lane, quantity, present, features.blocks[quantity])
     _reconstruct(lane, present, work.error, features)
     _compare_pressures(lane, values, features)
+    _couple_pressures(lane, features)
     return judged

@@ -34,6 +34,7 @@ class PatientDetector(TableDetector):
         self._limits = np.array([limits], alarms.LIMITS)
         sustained, repeat = self._worsening.sustained_seconds, self._worsening.repeat_seconds
         self._signs = np.array([signs.Limits(sustained, repeat, bounds(self._worsening))], signs.LIMITS)
+        self._room = np.zeros(1, fold.ROOM)
         self._outbox = alarms.Outbox(np.zeros(_OUTBOX, alarms.ALERT), np.zeros(1, np.int64))
 
     def observe(self, batch: Batch, population: Population = NOBODY) -> Observation:
@@ -41,7 +42,7 @@ class PatientDetector(TableDetector):
         located = self._entities.locate(readings["patient"], readings["time"])
         matrix, outcomes = np.empty((len(batch), len(lane.NAMES)), np.float32), np.empty(len(batch), fold.OUTCOME)
         nested, facts = matrix.view(lane.NESTED)[:, 0], self._entities.parts[0]
-        fold.observe(readings, located.slots, located.fresh, facts, self._signs, matrix, nested, outcomes)
+        fold.observe(readings, located.slots, located.fresh, facts, self._signs, matrix, nested, outcomes, self._room)
         notes, late = (located.slots, outcomes), int(outcomes["is_late"].sum())
         return Observation(matrix.view(lane.FEATURES)[:, 0], located.evicted, late, notes, outcomes["judged"] != 0)
 

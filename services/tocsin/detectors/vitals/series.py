@@ -15,7 +15,7 @@ HISTORY = 136
 # The latest so many values are sought in the history, at every lag from there on.
 ECHO, SHORT_ECHO = 16, 6
 LAGS = HISTORY - 2 * ECHO + 1
-STEP_AGES, STEP_SIDE = 64, 4
+STEP_AGES, STEP_SIDE, OLDER = 64, 4, 40
 # The baseline and what goes with it forget over so many readings.
 MEMORY = 128
 
@@ -55,6 +55,8 @@ AMOUNTS = (
     "jitter_4",  # The mean jump over so many readings.
     "jitter_16",
     "scatter",  # Of the latest values around their own mean.
+    "beyond",  # How far they lie outside the range of the older values.
+    "range",
     "echo_error",  # How far the latest values are from the earlier stretch that is most like them.
     "short_echo_error",
     "step",  # The largest jump that has not been undone.
@@ -171,6 +173,10 @@ def describe(series: Row, work: Row, block: Row) -> None:
         if age == 3:
             block.jitter_4 = moved / 4
     block.jitter_16, block.scatter = moved / 16, scatter / 12
+    low = high = history[OLDER]
+    for age in range(OLDER, HISTORY):
+        low, high = min(low, history[age]), max(high, history[age])
+    block.beyond, block.range = recent - clip(recent, low / 10, high / 10), high / 10 - low / 10
     _find_step(past, sums, work.error, series.baseline, block)
 
 

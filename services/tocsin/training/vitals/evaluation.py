@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from scipy.stats import ttest_rel
 
 from tocsin.config import ModelSettings
-from tocsin.detectors.vitals import PATIENT
 from tocsin.detectors.vitals.alarms import KINDS
 from tocsin.detectors.vitals.patient import SCORE
 from tocsin.engine.bundles import Bundle, Graph
@@ -81,7 +80,9 @@ def _by_kind(injected: Injected, detect: Detect) -> tuple[dict[str, float], floa
         lines = run.lines("sensor_fault")
         for start, end, kind, _ in episodes:
             caught[KINDS[kind]].append(bool(run.flagged[start:end].any()))
-            named += [f"({KINDS[kind]})" in faults[at].summary for at in np.flatnonzero((lines >= start) & (lines < end))[:1]]
+            named += [
+                f"({KINDS[kind]})" in faults[at].summary for at in np.flatnonzero((lines >= start) & (lines < end))[:1]
+            ]
     return {kind: float(np.mean(flags)) for kind, flags in caught.items()}, float(np.mean(named))
 
 
@@ -101,7 +102,13 @@ def _shipped(patients: Sequence[Recording], plain: Injected, detect: Detect, see
     figures = {name: statistic(units) for name, (_, units, statistic) in measured.items()}
     return Part(
         figures | {"recall_by_kind": kinds, "right_kind": right_kind, "episodes": int(tallies[:, 0].sum())},
-        [Table("The shipped detector", ["Measure", "Value"], [*rows, ["Findings of the right kind", f"{right_kind:.3f}"]])],
+        [
+            Table(
+                "The shipped detector",
+                ["Measure", "Value"],
+                [*rows, ["Findings of the right kind", f"{right_kind:.3f}"]],
+            )
+        ],
     )
 
 
@@ -121,7 +128,10 @@ def _hypotension(patients: Sequence[Recording], detect: Detect) -> Part:
         "any_fault_at_onset": "Have any sensor flagged in their first 30 minutes",
         "any_fault": "Have any sensor flagged, at any time",
     }
-    shares, per_day = dict(zip(titles, np.mean(episodes, axis=0).tolist(), strict=True)), 24 * fired / total_hours(patients)
+    shares, per_day = (
+        dict(zip(titles, np.mean(episodes, axis=0).tolist(), strict=True)),
+        24 * fired / total_hours(patients),
+    )
     rows = [[title, f"{shares[name]:.3f}"] for name, title in titles.items()]
     return Part(
         {"hypotension": shares | {"episodes": len(episodes)}, "deteriorations_per_patient_day": per_day},
@@ -139,16 +149,30 @@ def _paper(training: Sequence[Recording], patients: Sequence[Recording], plain: 
         threshold, _ = quiet_thresholds([(one, scorer) for one in training])
         quiet = _detecting(replace(scorer, threshold=threshold, least_threshold=threshold))
         found = rates(_tallies(plain, quiet))
-        baseline = {"recall": found["recall"], "f1": found["f1"], "false_alerts_per_hour": _ratio(_false_alerts(patients, quiet))}
+        baseline = {
+            "recall": found["recall"],
+            "f1": found["f1"],
+            "false_alerts_per_hour": _ratio(_false_alerts(patients, quiet)),
+        }
         figures[name] = {rate: rates(tallies)[rate] for rate in _PAPER_RATES} | {"quiet": baseline}
         baselines.append([name.replace("_pca", " PCA"), *(f"{value:.3f}" for value in baseline.values())])
-    figures["p_values"] = dict(zip(_PAPER_RATES, np.nan_to_num(ttest_rel(*by_patient).pvalue, nan=1).tolist(), strict=True))
+    figures["p_values"] = dict(
+        zip(_PAPER_RATES, np.nan_to_num(ttest_rel(*by_patient).pvalue, nan=1).tolist(), strict=True)
+    )
     rows = [[rate.replace("_", " "), *(f"{figures[name][rate]:.3f}" for name in figures)] for rate in _PAPER_RATES]
     return Part(
         {"paper": figures},
         [
-            Table("The paper's model, as quiet as the shipped one on the training patients", ["", "Episode recall", "F1", "False alerts an hour"], baselines),
-            Table("The paper's model by reading, at a probability of 0.5", ["", "With PCA", "Without", "p, paired t-test over patients"], rows),
+            Table(
+                "The paper's model, as quiet as the shipped one on the training patients",
+                ["", "Episode recall", "F1", "False alerts an hour"],
+                baselines,
+            ),
+            Table(
+                "The paper's model by reading, at a probability of 0.5",
+                ["", "With PCA", "Without", "p, paired t-test over patients"],
+                rows,
+            ),
         ],
     )
 
@@ -167,7 +191,11 @@ def _paces(data: Path, patients: Sequence[Recording], detect: Detect) -> Part:
     sets = {
         "by_minute": ("A reading a minute", patients, detect),
         "separate": ("The same, a record for each channel", patients, _in_separate_records(detect)),
-        "whole_numbers": ("The same, in whole numbers", [replace(one, values=one.values.round()) for one in patients], detect),
+        "whole_numbers": (
+            "The same, in whole numbers",
+            [replace(one, values=one.values.round()) for one in patients],
+            detect,
+        ),
         "by_second": ("1 Hz (BIDMC)", recordings.by_second(data, "test"), detect),
         "by_hour": ("Hourly (CinC 2019)", recordings.by_hour(data, "test"), detect),
     }
@@ -232,4 +260,6 @@ def evaluate_vitals(data: Path, seed: int, track: Track) -> Results:
         f"scored by {bundle.label} at its own thresholds. Intervals are 95%, over patients. The recordings' real "
         "artefacts have no labels, so flagging one counts as a false alert."
     )
-    return Results("Medical sensor integrity", figures, [table for part in parts for table in part.tables], notes=[note])
+    return Results(
+        "Medical sensor integrity", figures, [table for part in parts for table in part.tables], notes=[note]
+    )

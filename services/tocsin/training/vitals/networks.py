@@ -19,7 +19,7 @@ from tocsin.training.vitals.graphs import Builder
 LAYERS = (96, 48)
 # Learning rates, and the passes over the examples at each.
 SCHEDULE = ((3e-3, 7), (1e-3, 4), (2e-4, 3))
-PENALTY, BATCH = 0.7, 512
+PENALTY, BATCH = 0.5, 512
 # Features are taken on a scale that is linear up to about this, and logarithmic beyond.
 KNEE = 0.5
 

@@ -1,7 +1,7 @@
 """Building the bundles of the `sensor` model: the networks, and the paper's."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -37,7 +37,7 @@ _NETWORK_NOTES = (
     "runs and PCA reconstruction error. `make models` rebuilds it.",
     f"Method: a neural network for each sensor, with hidden layers of {' and '.join(map(str, networks.LAYERS))}. "
     "It learnt from the training patients alone, also as rounded, thinned, rescaled and reversed copies. Temperature "
-    "by the minute and cuff pressures are simulated.",
+    "by the minute, cuff pressures, some calm patients and some crises are simulated.",
     "Each patient below was scored by networks that had not seen them. The features, the networks' sizes and the "
     "threshold were chosen on those same patients, which flatters the figures.",
     _CREDIT.format(
@@ -101,7 +101,9 @@ def _bundle(out: Path, onnx: bytes, names: Sequence[str], trial: Trial, method: 
         sound.append(feature_matrix(measures.observe(recording.batch()).features[::10].copy(), names))
     per_hour = false / sum(recording.hours for recording, _ in trial)
     title = f"At a threshold of {thresholds[0]:.4f}, with {per_hour:.2f} false alerts a patient-hour"
-    card = Results(f"The {out.name} model", {}, [Table(title, ["Faults", "Episode recall", "F1"], rows)], notes=[*notes])
+    card = Results(
+        f"The {out.name} model", {}, [Table(title, ["Faults", "Episode recall", "F1"], rows)], notes=[*notes]
+    )
     return write_bundle(
         out,
         {"model.onnx": onnx, "CARD.md": as_markdown(card).encode()},

@@ -33,7 +33,9 @@ def _packed_bytes(patient: str, packet: compression.Packet, version: int) -> int
 
 def _plain_bytes(part: Recording) -> int:
     events = [
-        events_pb2.Event(vitals={"time": START + time, "patient": part.patient, **dict(zip(CHANNELS, row, strict=True))})
+        events_pb2.Event(
+            vitals={"time": START + time, "patient": part.patient, **dict(zip(CHANNELS, row, strict=True))}
+        )
         for time, row in zip(part.times.tolist(), measures(part.values), strict=True)
     ]
     return gateway_pb2.IngestRequest(events=events).ByteSize()
