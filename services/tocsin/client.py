@@ -7,7 +7,7 @@ with Producer("localhost:9092") as producer:
 """
 
 from collections import deque
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import msgspec
 from kafka import KafkaProducer
@@ -18,9 +18,21 @@ from tocsin.errors import Unavailable
 from tocsin.events import Event, Flow, Login, Vitals
 from tocsin.formats.native import checked
 
-__all__ = ["Flow", "Login", "Producer", "Unavailable", "Vitals"]
+if TYPE_CHECKING:
+    from tocsin.node import Node
+
+__all__ = ["Flow", "Login", "Node", "Producer", "Unavailable", "Vitals"]
 
 MAX_UNACKNOWLEDGED = 20_000
+
+
+def __getattr__(name: str) -> Any:
+    """Only those who use a `Node` load gRPC."""
+    if name != "Node":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from tocsin.node import Node
+
+    return Node
 
 
 def connection_options(settings: KafkaSettings) -> dict[str, Any]:

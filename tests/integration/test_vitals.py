@@ -7,8 +7,6 @@ import grpc
 import msgspec
 import numpy as np
 import pytest
-from tocsin.rpc import gateway_pb2 as messages
-from tocsin.rpc.gateway_pb2_grpc import GatewayStub
 
 from tests.integration.test_webhook import Receiver
 from tests.servers.processes import wait_for
@@ -17,6 +15,8 @@ from tocsin.client import Node, Producer, Vitals
 from tocsin.events.vitals import CHANNELS, PRESSURE, PULSE
 from tocsin.formats import parcels
 from tocsin.methods.compression import TOLERANCES, WHOLE
+from tocsin.rpc import gateway_pb2 as messages
+from tocsin.rpc.gateway_pb2_grpc import GatewayStub
 
 
 def events(values, patient, start):

@@ -1,5 +1,7 @@
 """Yaseen, Hadad and Taha: fleet calibration, the model, and compression. Also the protocol that judges them."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from sklearn.decomposition import PCA
@@ -158,7 +160,7 @@ def test_faults_are_injected_as_the_protocol_says():
     altered, episodes = inject(source, Protocol(), np.random.default_rng(0))
     change, untouched = altered.values - source.values, np.ones(len(source), bool)
     assert 120 <= episodes[0].start <= 180
-    assert all(60 <= after.start - before.end <= 180 for before, after in zip(episodes, episodes[1:], strict=False))
+    assert all(60 <= after.start - before.end <= 180 for before, after in pairwise(episodes))
     assert {one.kind for one in episodes} == set(LENGTHS)
     for start, end, kind, (sensor,) in episodes:
         untouched[start:end], own, (least, most) = False, change[start:end, sensor], SIZES[sensor]

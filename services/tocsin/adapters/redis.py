@@ -60,19 +60,32 @@ class Stored:
     states: list[bytes]
 
 
+def connect(settings: Settings, seconds: float) -> Any:
+    """A client that connects at its first command, and never repeats one."""
+    try:
+        return redis.Redis.from_url(
+            settings.redis.url.get_secret_value(),
+            socket_timeout=seconds,
+            socket_connect_timeout=seconds,
+            retry=Retry(NoBackoff(), 0),
+        )
+    except ValueError:
+        raise TocsinError("redis.url must look like redis://host:6379/0") from None
+
+
+@contextmanager
+def reaching() -> Iterator[None]:
+    try:
+        yield
+    except redis.RedisError as error:
+        raise Unavailable(f"Redis (redis.url) failed: {error}") from None
+
+
 class StateStore:
     def __init__(self, settings: Settings) -> None:
         self._prefix = settings.kafka.prefix
         self._intruders = f"{self._prefix}:intruders:v1"
-        try:
-            self._redis: Any = redis.Redis.from_url(
-                settings.redis.url.get_secret_value(),
-                socket_timeout=settings.redis.timeout_seconds,
-                socket_connect_timeout=settings.redis.timeout_seconds,
-                retry=Retry(NoBackoff(), 0),
-            )
-        except ValueError:
-            raise TocsinError("redis.url must look like redis://host:6379/0") from None
+        self._redis = connect(settings, settings.redis.timeout_seconds)
         self._commit = self._redis.register_script(_COMMIT)
 
     def close(self) -> None:
@@ -81,7 +94,7 @@ class StateStore:
     def require_sound(self, partitions: Mapping[str, int]) -> None:
         """Refuse a server that would drop state, and views whose partition count has changed."""
         key = f"{self._prefix}:partitions"
-        with self._reaching():
+        with reaching():
             if (policy := self._redis.info("memory").get("maxmemory_policy")) != "noeviction":
                 raise TocsinError(f"Redis has maxmemory-policy {policy}, which drops state; set it to noeviction")
             for view, count in partitions.items():
@@ -92,12 +105,12 @@ class StateStore:
         """From now on, no earlier owner can write. The token is random: a counter could be restored."""
         name = f"{self._prefix}:{{{view}:{partition}}}"
         lease = Lease(f"{name}:head", f"{name}:entities", secrets.token_hex(16).encode())
-        with self._reaching():
+        with reaching():
             self._redis.hset(lease.head, "token", lease.token)
         return lease
 
     def load(self, lease: Lease) -> Stored:
-        with self._reaching():
+        with reaching():
             token, offset, checkpoint = head = self._redis.hmget(lease.head, "token", "offset", "checkpoint")
             if token != lease.token:
                 raise NotOwner(f"{lease.head} no longer holds this worker's token")
@@ -118,7 +131,7 @@ class StateStore:
             len(changes.removed),
         ]
         entities = chain.from_iterable(zip(changes.keys, changes.states, strict=True))
-        with self._reaching():
+        with reaching():
             if not self._commit([lease.head, lease.entities], [*position, *changes.removed, *entities]):
                 raise Unavailable(f"{lease.head} holds another token or offset than this worker expected")
 
@@ -127,30 +140,23 @@ class StateStore:
         if not findings:
             return
         latest = {one.entities["ip"]: one.time.timestamp() for one in sorted(findings, key=lambda one: one.time)}
-        with self._reaching():
+        with reaching():
             self._redis.zadd(self._intruders, latest, gt=True)
             self._redis.zremrangebyrank(self._intruders, 0, -MAX_INTRUDERS - 1)
 
     def intruders(self, start: int, count: int) -> list[tuple[str, float]]:
         """Addresses with the event time of their latest finding, the latest first."""
-        with self._reaching():
+        with reaching():
             listed = self._redis.zrevrange(self._intruders, start, start + count - 1, withscores=True)
         return [(address.decode(), time) for address, time in listed]
 
     def headers(self, topic_id: str) -> dict[bytes, bytes]:
-        with self._reaching():
+        with reaching():
             return dict(self._redis.hgetall(f"{self._prefix}:headers:{topic_id}"))
 
     def change_headers(self, topic_id: str, added: Mapping[bytes, bytes], removed: list[bytes]) -> None:
         key = f"{self._prefix}:headers:{topic_id}"
-        with self._reaching():
+        with reaching():
             self._redis.hset(key, mapping=added)
             if removed:
                 self._redis.hdel(key, *removed)
-
-    @contextmanager
-    def _reaching(self) -> Iterator[None]:
-        try:
-            yield
-        except redis.RedisError as error:
-            raise Unavailable(f"Redis (redis.url) failed: {error}") from None

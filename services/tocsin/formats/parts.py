@@ -1,10 +1,12 @@
-"""Records that hold several: a JSON array, a cloud service's batch, a FHIR Bundle, or several lines."""
+"""Records that hold several: a JSON array, a cloud service's batch, a FHIR Bundle, a parcel, or several lines."""
 
 import re
 from contextlib import suppress
 from typing import Any, Literal
 
 import msgspec
+
+from tocsin.formats import parcels
 
 _BOM = b"\xef\xbb\xbf"
 # Event Hubs and Microsoft Graph.
@@ -63,6 +65,8 @@ def size_limit(start: bytes, max_record_bytes: int) -> int:
 
 
 def split(record: bytes) -> list[bytes]:
+    if parcels.is_parcel(record):
+        return [msgspec.json.encode(parcels.native(event)) for event in parcels.unwrap(record)]
     record = record.removeprefix(_BOM)
     text = record.strip()
     if is_hl7(text):

@@ -132,7 +132,7 @@ def _calm(rng: np.random.Generator) -> Recording:
     values[:, PULSE] += values[:, HEART_RATE]
     values[:, MEAN_PRESSURE] += (values[:, SYSTOLIC] + 2 * values[:, DIASTOLIC]) / 3
     values[:, SPO2] = values[:, SPO2].clip(max=100)
-    return Recording("calm", 60.0 * np.arange(length), values.round(1))
+    return Recording("calm", np.arange(0, 60 * length, 60, dtype=float), values.round(1))
 
 
 def _by_minute(recording: Recording, rng: np.random.Generator) -> Iterator[Lesson]:
