@@ -47,9 +47,9 @@ def apart(records):
 
 @cache
 def ward():
-    """Nine recent hours in which every rule fires. Some patients report by the second, or channel by channel."""
+    """Four recent hours in which every rule fires. Some patients report by the second, or channel by channel."""
     records = []
-    for number in range(48):
+    for number in range(64):
         values = steady(70, number)
         if number % 4 == 0:
             values[40:, HEART_RATE] += 30
@@ -58,7 +58,7 @@ def ward():
             values[30:, PRESSURE:] *= 0.6
         elif number % 4 == 2:
             values[25:45, PULSE] = np.nan
-        own = readings(values, f"p{number}", RECENTLY - 600 * number, 5 if number == 3 else 60, device=f"m{number}")
+        own = readings(values, f"p{number}", RECENTLY - 150 * number, 5 if number == 3 else 60, device=f"m{number}")
         records += apart(own) if number == 4 else own
     return sorted(records, key=lambda record: json.loads(record)["time"])
 

@@ -2,19 +2,24 @@
 
 import hashlib
 
+import msgspec
 import numpy as np
 import pytest
 
 from tests.traffic import T0, batch_of, flow, login
 from tests.typists import typed_logins
+from tests.ward import readings
 from tocsin.config import Settings
 from tocsin.detectors import logins
 from tocsin.detectors.network import SOURCE, TARGET
+from tocsin.detectors.vitals import PATIENT
 from tocsin.engine import blocks, routing
 from tocsin.engine.blocks import Progress
 from tocsin.engine.checkpoints import Checkpoint
+from tocsin.engine.fleet import Report
 from tocsin.engine.pipeline import detect
 from tocsin.errors import TocsinError
+from tocsin.methods.compression import Basis
 
 RECORDS = [flow(at, dst=f"10.0.0.{at % 3}", port=at % 25, state="S0", service="ssh") for at in range(99)]
 LOGINS = [
@@ -67,6 +72,20 @@ def test_typing_states_are_version_1():
     detector = logins.TYPING.detector(Settings(), 256)
     detect(detector, None, batch_of(typed_logins()))
     assert digest(detector.changes().states) == "7dcfc5b696ebdf50"
+
+
+def test_readings_and_a_patients_state_are_version_1():
+    """With so few readings, of whole numbers, no processor rounds the state differently."""
+    values = np.array([[70, 71, 97, 16, 37, 120, 60, 80], [74, 73, 97, np.nan, 37, 126, 66, 86]])
+    batch, detector = batch_of(readings(values, device="m1")), PATIENT.detector(Settings(), 64)
+    ((block,),) = routing.waves(batch, {PATIENT: 8}, SOURCES, T0)
+    detect(detector, None, batch)
+    assert (block.partition, digest([block.record]), digest(detector.changes().states)) == ()
+
+
+def test_a_fleets_summary_and_basis_are_version_1():
+    stored = Report(1, [2.0], [3.0], [4.0], [5.0], [6.0]), Basis(1, [2.0], [3.0], [4.0], [5.0])
+    assert digest(map(msgspec.msgpack.encode, stored)) == ""
 
 
 def test_checkpoint_is_version_1():

@@ -19,9 +19,12 @@ def test_generated_tables_are_current():
 
 def test_every_rule_and_command_is_described():
     rules = {
-        name for section in (Settings().network, Settings().logins) for name, rule in section if isinstance(rule, Rule)
+        name
+        for section in (Settings().network, Settings().logins, Settings().vitals)
+        for name, rule in section
+        if isinstance(rule, Rule)
     }
-    text = (DOCS / "rules.md").read_text() + (DOCS / "logins.md").read_text()
+    text = "".join((DOCS / f"{page}.md").read_text() for page in ("rules", "logins", "vitals"))
     assert set(re.findall(r"^\| `(\w+)` \|", text, re.MULTILINE)) == rules
     described = re.findall(r"^\| `tocsin (\w+)", (DOCS / "commands.md").read_text(), re.MULTILINE)
     assert set(described) == set(typer.main.get_command(app).commands)

@@ -98,6 +98,9 @@ def load_logs(
     logs = [read_log(path, column, settings) for path in track(paths, "Reading logs")]
     if len({log.model.name for log in logs}) > 1:
         raise TocsinError("the files hold different kinds of event; train on one kind at a time")
+    if logs[0].view and len(logs[0].model.classes) > 2:
+        name = logs[0].model.name
+        raise TocsinError(f"the {name} model learns from injected faults, not from logs; `make models` rebuilds it")
     if label_file and logs[0].model.name == kdd.NAME:
         raise TocsinError("KDD records carry their label in column 42; leave out --labels")
     if label_file:

@@ -54,7 +54,7 @@ class Fleet:
             refuse(context, grpc.StatusCode.INVALID_ARGUMENT, str(fault))
         except Unavailable as error:
             refuse(context, grpc.StatusCode.UNAVAILABLE, str(error))
-        fleet, basis = found.fleet, found.basis and msgspec.structs.asdict(found.basis)
+        fleet, basis = found.fleet, msgspec.structs.asdict(found.basis) if found.basis else None
         response = messages.CalibrateResponse(basis=basis, refit_error=found.refit_error)
         for count, mean, variance, low, high in zip(
             fleet.count, fleet.mean, fleet.variance, fleet.minimum, fleet.maximum, strict=True

@@ -17,7 +17,7 @@ from tocsin.methods.population import NOBODY, Population
 
 SCORE = "sensor"
 # A patient's state is large, and no site has as many patients as addresses.
-MAX_PATIENTS = 1 << 17
+MAX_PATIENTS = 1 << 16
 _OUTBOX = 512
 
 

@@ -15,6 +15,8 @@ HISTORY = 136
 # The latest so many values are sought in the history, at every lag from there on.
 ECHO, SHORT_ECHO = 16, 6
 LAGS = HISTORY - 2 * ECHO + 1
+# So many are tried, as a loop of this length fills the processor's vectors. Those beyond `LAGS` are ignored.
+_TRIED, _WORST = 128, np.int64(1 << 62)
 STEP_AGES, STEP_SIDE, OLDER = 64, 4, 40
 # The baseline and what goes with it forget over so many readings.
 MEMORY = 128
@@ -83,9 +85,9 @@ BLOCK = np.dtype([(name, "<f4") for name in ("value", *AMOUNTS, *COUNTS)])
 # Room to work in: the history as numbers, its running sums, and a figure for each lag.
 WORK = np.dtype(
     [
-        ("past", "<f4", (HISTORY,)),
+        ("past", "<f4", (2 * ECHO + _TRIED,)),
         ("sums", "<f4", (HISTORY + 1,)),
-        *((name, "<f4", (LAGS,)) for name in ("error", "exact")),
+        *((name, "<f4", (_TRIED,)) for name in ("error", "exact")),
     ]
 )
 
@@ -206,11 +208,12 @@ def jump_at(series: Row, age: int) -> float:
 
 @compiled
 def _least(errors: Any, count: int) -> int:
-    best, least = 0, errors[0]
-    for lag in range(1, count):
-        if errors[lag] < least:
-            best, least = lag, errors[lag]
-    return best
+    """The first of the least. Floats from 0 sort as their bits do, and a minimum of integers needs no branch."""
+    least = _WORST
+    for lag in range(_TRIED):
+        ranked = np.int64(np.float32(errors[lag]).view(np.int32)) * _TRIED + lag
+        least = min(least, ranked if lag < count else _WORST)
+    return int(least % _TRIED)
 
 
 @compiled
@@ -222,9 +225,9 @@ def find_echo(series: Row, work: Row, block: Row) -> None:
     exact[:] = 0
     for age in range(ECHO):
         # A mismatch outweighs all older ones together, so the least sum marks the longest exact repeat.
-        value, earlier, weight = past[age], past[age + ECHO :], np.float32(1 << ECHO - age)
-        for lag in range(LAGS):
-            miss = abs(earlier[lag] - value)
+        value, weight = past[age], np.float32(1 << ECHO - age)
+        for lag in range(_TRIED):
+            miss = abs(past[age + ECHO + lag] - value)
             error[lag] += miss
             exact[lag] += weight if miss > 0 else np.float32(0)
         if age == SHORT_ECHO - 1:
