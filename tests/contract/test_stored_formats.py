@@ -80,12 +80,12 @@ def test_readings_and_a_patients_state_are_version_1():
     batch, detector = batch_of(readings(values, device="m1")), PATIENT.detector(Settings(), 64)
     ((block,),) = routing.waves(batch, {PATIENT: 8}, SOURCES, T0)
     detect(detector, None, batch)
-    assert (block.partition, digest([block.record]), digest(detector.changes().states)) == ()
+    assert (block.partition, digest([block.record]), digest(detector.changes().states)) == (2, 'a61ec64a5448ea1e', '9316dccbfedd080d')
 
 
 def test_a_fleets_summary_and_basis_are_version_1():
     stored = Report(1, [2.0], [3.0], [4.0], [5.0], [6.0]), Basis(1, [2.0], [3.0], [4.0], [5.0])
-    assert digest(map(msgspec.msgpack.encode, stored)) == ""
+    assert digest(map(msgspec.msgpack.encode, stored)) == "47428ee757521670"
 
 
 def test_checkpoint_is_version_1():

@@ -100,17 +100,20 @@ class Fhir(Format):
 
     def __init__(self, zone: tzinfo | None) -> None:
         self._zone = zone
-        fields = Field("resource", ("resourceType",), str, required=True), *(Field(key, (key,), Any) for key in _KEYS)
+        fields = Field("resource", ("resourceType",), str, required=True), *(Field(key, (key,), Any) for key in (*_KEYS, "entry"))
         self._shape = Shape(fields, finish=self._reading, native=Vitals)
 
     def recognise(self, document: dict[str, Any]) -> Shape | None:
         return self._shape if isinstance(document.get("resourceType"), str) and "resourceId" not in document else None
 
     def _reading(self, record: Any) -> Vitals:
-        if record.resource == "Bundle":
+        resource = record.resource.strip().lower()
+        if not (resource.isascii() and resource.isalpha()):
+            raise Rejected(f"resourceType is {shown(record.resource)}, but FHIR has no such resource")
+        if resource == "bundle" and record.entry:
             raise Rejected("a FHIR Bundle is read only as a record of its own, with a list of entries")
-        if record.resource != "Observation":
-            raise Ignored(f"a FHIR {shown(record.resource)} is no Observation")
+        if resource != "observation":
+            raise Ignored(f"a FHIR {shown(record.resource)} holds no Observation")
         present = {key: value for key in _KEYS if (value := getattr(record, key)) is not None}
         try:
             observation = msgspec.convert(present, _Observation, strict=False)

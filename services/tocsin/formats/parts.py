@@ -52,7 +52,7 @@ def _resources(bundle: bytes) -> list[bytes]:
     resources = [bytes(entry.resource) for entry in _decode_bundle(bundle).entry if entry.resource]
     times = [time for time in map(_time, resources) if time != "None"]
     is_backwards = times and times[0] > times[-1] and times == sorted(times, reverse=True)
-    return resources[:: -1 if is_backwards else 1] or [b'{"resourceType":"Bundle with no resource"}']
+    return resources[:: -1 if is_backwards else 1] or [b'{"resourceType":"Bundle"}']
 
 
 def is_batch(start: bytes) -> bool:
