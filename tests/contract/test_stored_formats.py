@@ -80,7 +80,11 @@ def test_readings_and_a_patients_state_are_version_1():
     batch, detector = batch_of(readings(values, device="m1")), PATIENT.detector(Settings(), 64)
     ((block,),) = routing.waves(batch, {PATIENT: 8}, SOURCES, T0)
     detect(detector, None, batch)
-    assert (block.partition, digest([block.record]), digest(detector.changes().states)) == (2, 'a61ec64a5448ea1e', '9316dccbfedd080d')
+    assert (block.partition, digest([block.record]), digest(detector.changes().states)) == (
+        2,
+        "a61ec64a5448ea1e",
+        "9316dccbfedd080d",
+    )
 
 
 def test_a_fleets_summary_and_basis_are_version_1():

@@ -100,7 +100,10 @@ class Fhir(Format):
 
     def __init__(self, zone: tzinfo | None) -> None:
         self._zone = zone
-        fields = Field("resource", ("resourceType",), str, required=True), *(Field(key, (key,), Any) for key in (*_KEYS, "entry"))
+        fields = (
+            Field("resource", ("resourceType",), str, required=True),
+            *(Field(key, (key,), Any) for key in (*_KEYS, "entry")),
+        )
         self._shape = Shape(fields, finish=self._reading, native=Vitals)
 
     def recognise(self, document: dict[str, Any]) -> Shape | None:

@@ -12,7 +12,7 @@ from tocsin.events.vitals import CHANNELS
 from tocsin.formats.codes import CODES, LARGEST_EPOCH, Codes
 from tocsin.formats.identities import digest
 from tocsin.formats.packing import encode_timed, finish, require_codes
-from tocsin.methods.compiled import compiled
+from tocsin.methods.compiled import uncounted
 from tocsin.methods.hashing import short_hash
 from tocsin.methods.msgpack import big_endian, enter_array, read_number, read_text
 
@@ -20,7 +20,7 @@ _LEFT = np.dtype([("time", "?")])
 _CHANNELS = len(CHANNELS)
 
 
-@compiled
+@uncounted
 def _fill(data: Bytes, rows: Rows, lefts: Rows) -> None:
     at = enter_array(data, 0)
     for reading in range(len(rows)):

@@ -11,7 +11,7 @@ from tocsin.detectors.vitals.signs import N_SIGNS
 from tocsin.events import Bytes, Row, Rows
 from tocsin.events.rows import STAMP
 from tocsin.events.vitals import MAX_DEVICE_BYTES, MAX_PATIENT_BYTES, PRESSURE, PULSE, SENSORS
-from tocsin.methods.compiled import compiled
+from tocsin.methods.compiled import uncounted
 from tocsin.methods.msgpack import read_text
 
 KINDS = ("spike", "stuck", "drift", "offset", "replay")
@@ -83,13 +83,13 @@ class Outbox(NamedTuple):
     used: NDArray[np.int64]
 
 
-@compiled
+@uncounted
 def _copy(source: Bytes, start: int, end: int, name: Bytes) -> None:
     for at in range(len(name)):
         name[at] = source[start + at] if start + at < end else 0
 
 
-@compiled
+@uncounted
 def _post(alarms: Row, sensor: int, outbox: Outbox) -> Row:
     """The claim of a new alert, which cites the sensor's latest reading."""
     alert, own = outbox.alerts[outbox.used[0]], alarms.sensors[sensor]
@@ -100,7 +100,7 @@ def _post(alarms: Row, sensor: int, outbox: Outbox) -> Row:
     return alert.claim
 
 
-@compiled
+@uncounted
 def _release(alarms: Row, sensor: int, outbox: Outbox) -> None:
     own = alarms.sensors[sensor]
     _post(alarms, sensor, outbox)
@@ -108,7 +108,7 @@ def _release(alarms: Row, sensor: int, outbox: Outbox) -> None:
     own.run = 0
 
 
-@compiled
+@uncounted
 def _hear(alarms: Row, reading: Row, texts: Bytes) -> None:
     for sensor in range(N_SENSORS):
         own = alarms.sensors[sensor]
@@ -133,14 +133,14 @@ def _hear(alarms: Row, reading: Row, texts: Bytes) -> None:
             heard.values[channel] = values[channel]
 
 
-@compiled
+@uncounted
 def _missed_at(own: Row, limits: Row) -> float:
     if own.readings < EXPECTED_AFTER or not limits.enabled & SILENT:
         return np.inf
     return float(own.heard[0].time + max(limits.silence, limits.intervals * own.interval))
 
 
-@compiled
+@uncounted
 def _set_deadline(alarms: Row, limits: Row) -> None:
     deadline = np.inf
     for sensor in range(N_SENSORS):
@@ -151,7 +151,7 @@ def _set_deadline(alarms: Row, limits: Row) -> None:
     alarms.deadline = deadline if deadline < np.inf else 0
 
 
-@compiled
+@uncounted
 def _time_out(alarms: Row, time: float, is_over: bool, limits: Row, outbox: Outbox) -> None:
     """A sensor is missed once. It must give readings again before it can be missed anew."""
     silent, latest, is_whole = 0, -1, True
@@ -172,7 +172,7 @@ def _time_out(alarms: Row, time: float, is_over: bool, limits: Row, outbox: Outb
         claim.value = max(limits.silence, limits.intervals * own.interval)
 
 
-@compiled
+@uncounted
 def _accuse(own: Row, sensor: int, kind: int, score: float, threshold: float, features: Row) -> None:
     claim, block = own.waiting[0], features.blocks[sensor]
     claim.trace, claim.rule, claim.sensor, claim.kind = own.heard[0], FAULT, sensor, kind
@@ -184,7 +184,7 @@ def _accuse(own: Row, sensor: int, kind: int, score: float, threshold: float, fe
     claim.gap = gap if sensor <= PULSE or sensor == PRESSURE else np.nan
 
 
-@compiled
+@uncounted
 def _verdict(probabilities: Floats, sensor: int) -> tuple[float, int]:
     """The sensor's score, and its likeliest kind of fault."""
     first, score, best = 1 + sensor * N_KINDS, 0.0, 0
@@ -195,7 +195,7 @@ def _verdict(probabilities: Floats, sensor: int) -> tuple[float, int]:
     return score, best
 
 
-@compiled
+@uncounted
 def _judge(alarms: Row, batch: Judged, event: int, limits: Row, outbox: Outbox) -> None:
     """A fault begins at the first threshold, and lasts while its score stays at the second."""
     outcome, features, probabilities = (
@@ -228,7 +228,7 @@ def _judge(alarms: Row, batch: Judged, event: int, limits: Row, outbox: Outbox) 
                 _release(alarms, sensor, outbox)
 
 
-@compiled
+@uncounted
 def _report_signs(alarms: Row, outcome: Row, outbox: Outbox) -> None:
     for sign in range(N_SIGNS):
         if outcome.signs >> sign & 1:
@@ -238,7 +238,7 @@ def _report_signs(alarms: Row, outcome: Row, outbox: Outbox) -> None:
             claim.value, claim.usual = report.value, report.usual
 
 
-@compiled
+@uncounted
 def _suspects(alarms: Row, reading: Row, outcome: Row) -> int:
     """As bits, the faulty sensors that the event gave a reading of, or a verdict on.
 
@@ -253,7 +253,7 @@ def _suspects(alarms: Row, reading: Row, outcome: Row) -> int:
     return suspects
 
 
-@compiled
+@uncounted
 def decide(batch: Judged, start: int, patients: Rows, limits: Rows, outbox: Outbox) -> int:
     """Stops when the outbox may be too small for the next event, and returns where."""
     rules = limits[0]
@@ -286,7 +286,7 @@ def decide(batch: Judged, start: int, patients: Rows, limits: Rows, outbox: Outb
     return len(batch.readings)
 
 
-@compiled
+@uncounted
 def time_out(patients: Rows, slots: NDArray[np.intp], time: float, is_over: bool, limits: Rows, outbox: Outbox) -> None:
     for slot in slots:
         _time_out(patients[slot], time, is_over, limits[0], outbox)

@@ -13,7 +13,7 @@ from tocsin.detectors.vitals.lane import LANE, N_CHANNELS
 from tocsin.detectors.vitals.series import WORK, Floats, paced
 from tocsin.detectors.vitals.signs import CONDITION, N_SIGNS, REPORT, watch
 from tocsin.events import Row, Rows
-from tocsin.methods.compiled import compiled
+from tocsin.methods.compiled import uncounted
 
 VERSION = 1
 EVERY_READING, BY_MINUTE = range(2)
@@ -52,7 +52,7 @@ OUTCOME = np.dtype(
 ROOM = np.dtype([("work", WORK), ("spare", LANE, (1,)), ("values", "<f4", (N_CHANNELS,))])
 
 
-@compiled
+@uncounted
 def _is_late(facts: Row, reading: Row) -> bool:
     """Older than a reading of the same channel, or the same once more."""
     is_older, is_repeat = False, True
@@ -64,7 +64,7 @@ def _is_late(facts: Row, reading: Row) -> bool:
     return is_older or is_repeat
 
 
-@compiled
+@uncounted
 def _is_together(facts: Row, present: int, time: float) -> bool:
     reach = float(TOGETHER_SECONDS)
     for at in range(N_CHANNELS):
@@ -73,7 +73,7 @@ def _is_together(facts: Row, present: int, time: float) -> bool:
     return bool(not present & facts.gathered and abs(time - facts.moment) <= reach)
 
 
-@compiled
+@uncounted
 def _is_waiting(facts: Row) -> bool:
     for at in range(N_CHANNELS):
         channel = facts.channels[at]
@@ -83,7 +83,7 @@ def _is_waiting(facts: Row) -> bool:
     return False
 
 
-@compiled
+@uncounted
 def _gather(facts: Row, reading: Row) -> None:
     for at in range(N_CHANNELS):
         channel, value = facts.channels[at], reading.values[at]
@@ -92,12 +92,12 @@ def _gather(facts: Row, reading: Row) -> None:
             channel.time, channel.value = reading.time, value
 
 
-@compiled
+@uncounted
 def _is_fast(channel: Row) -> bool:
     return bool(0 < channel.interval < FAST_SECONDS)
 
 
-@compiled
+@uncounted
 def _close_minute(facts: Row, values: Floats) -> bool:
     """Add a moment to its minute. If that ends one, `values` becomes its means.
 
@@ -121,13 +121,13 @@ def _close_minute(facts: Row, values: Floats) -> bool:
     return True
 
 
-@compiled
+@uncounted
 def _moment_values(facts: Row, values: Floats) -> None:
     for at in range(N_CHANNELS):
         values[at] = facts.channels[at].value if facts.gathered >> at & 1 else np.nan
 
 
-@compiled
+@uncounted
 def _admit(facts: Row, reading: Row, present: int) -> None:
     is_together = _is_together(facts, present, reading.time)
     if is_together:
@@ -139,7 +139,7 @@ def _admit(facts: Row, reading: Row, present: int) -> None:
     _gather(facts, reading)
 
 
-@compiled
+@uncounted
 def _present(reading: Row) -> int:
     present = 0
     for at in range(N_CHANNELS):
@@ -151,7 +151,7 @@ def _present(reading: Row) -> int:
 _LATE, _OVERDUE, _OVERDUE_MINUTE, _OWN, _OWN_MINUTE = range(5)
 
 
-@compiled
+@uncounted
 def observe(
     readings: Rows,
     slots: NDArray[np.int64],
@@ -182,7 +182,8 @@ def observe(
             lanes, number = facts.lanes, EVERY_READING
             if step == _LATE:  # Scored on a copy, so that state is not rewound.
                 spare[0] = facts.lanes[EVERY_READING]
-                values[:] = reading.values
+                for at in range(N_CHANNELS):
+                    values[at] = reading.values[at]
             elif step in (_OVERDUE_MINUTE, _OWN_MINUTE):
                 if not (has_closed and _close_minute(facts, values)):
                     continue

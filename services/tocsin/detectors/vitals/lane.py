@@ -16,7 +16,7 @@ from tocsin.events.vitals import (
     SPO2,
     SYSTOLIC,
 )
-from tocsin.methods.compiled import compiled
+from tocsin.methods.compiled import uncounted
 
 # A quantity for each sensor, then systolic less diastolic pressure, then heart rate less pulse.
 QUANTITIES = (*SENSORS, "pulse_pressure", "rate_gap")
@@ -54,17 +54,17 @@ NAMES = (*CHANNELS, *(f"{quantity}_{name}" for quantity in QUANTITIES for name i
 FEATURES = np.dtype([(name, "<f4") for name in NAMES])
 
 
-@compiled
+@uncounted
 def _implied_mean(values: Floats) -> float:
     return float((values[SYSTOLIC] + 2 * values[DIASTOLIC]) / 3)
 
 
-@compiled
+@uncounted
 def mean_pressure(values: Floats) -> float:
     return _implied_mean(values) if np.isnan(values[MEAN_PRESSURE]) else float(values[MEAN_PRESSURE])
 
 
-@compiled
+@uncounted
 def quantity_of(values: Floats, quantity: int) -> float:
     if quantity == PRESSURE:
         mean = mean_pressure(values)
@@ -74,7 +74,7 @@ def quantity_of(values: Floats, quantity: int) -> float:
     return float(values[HEART_RATE] - values[PULSE] if quantity == RATE_GAP else values[quantity])
 
 
-@compiled
+@uncounted
 def _relate_step(lane: Row, quantity: int, present: int, block: Row) -> None:
     age, partner = int(block.step_age), _PARTNERS[quantity]
     block.step_partner = jump_at(lane.series[partner], age) if present >> partner & 1 else np.nan
@@ -85,7 +85,7 @@ def _relate_step(lane: Row, quantity: int, present: int, block: Row) -> None:
             block.step_company = max(block.step_company, jumps)
 
 
-@compiled
+@uncounted
 def _reconstruct(lane: Row, present: int, rest: Floats, features: Row) -> None:
     """Project the standardised departures on the patient's own principal components, which are learnt as they
     come (Weng, Zhang and Hwang's covariance-free incremental PCA).
@@ -116,7 +116,7 @@ def _reconstruct(lane: Row, present: int, rest: Floats, features: Row) -> None:
     features.reconstruction_error = np.sqrt(error)
 
 
-@compiled
+@uncounted
 def _compare_pressures(lane: Row, values: Floats, features: Row) -> None:
     gap = values[MEAN_PRESSURE] - _implied_mean(values) - lane.mean_gap
     if not np.isnan(gap):
@@ -126,7 +126,7 @@ def _compare_pressures(lane: Row, values: Floats, features: Row) -> None:
         lane.mean_gap_spread += rate * (min(abs(gap), reach) - lane.mean_gap_spread)
 
 
-@compiled
+@uncounted
 def _couple_pressures(lane: Row, features: Row) -> None:
     mean, width, moments = features.blocks[PRESSURE], features.blocks[PULSE_PRESSURE], lane.pressure_moments
     coupling = (moments[0] + 0.7) / (moments[1] + 1)  # A young lane takes what is usual.
@@ -141,7 +141,7 @@ def _couple_pressures(lane: Row, features: Row) -> None:
         moments[1] += (mean.shift_4**2 - moments[1]) / (2 * MEMORY)
 
 
-@compiled
+@uncounted
 def fold(lane: Row, values: Floats, time: float, work: Row, features: Row) -> int:
     """Take in the channels of one moment. `features` starts as NaN. Returns the sensors to judge, as bits."""
     present = judged = 0

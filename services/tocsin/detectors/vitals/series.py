@@ -3,13 +3,11 @@
 Lengths are counted in readings. The model is told how far apart those are.
 """
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
 from tocsin.events import Row
-from tocsin.methods.compiled import compiled
+from tocsin.methods.compiled import uncounted
 
 HISTORY = 136
 # The latest so many values are sought in the history, at every lag from there on.
@@ -94,12 +92,12 @@ WORK = np.dtype(
 Floats = NDArray[np.float32]
 
 
-@compiled
+@uncounted
 def clip(value: float, low: float, high: float) -> float:
     return min(max(value, low), high)
 
 
-@compiled
+@uncounted
 def paced(interval: float, elapsed: float) -> float:
     """The usual interval, after one more. An outage barely moves it."""
     if interval == 0 or elapsed <= 0:
@@ -107,7 +105,7 @@ def paced(interval: float, elapsed: float) -> float:
     return interval + (clip(elapsed, interval / 4, 3 * interval) - interval) / 4
 
 
-@compiled
+@uncounted
 def push(series: Row, value: float, time: float, block: Row) -> None:
     """Take a value into the history, and describe it against the baseline as it stood."""
     history, tenths = series.history, np.int16(clip(np.rint(10 * value), -30_000, 30_000))
@@ -126,7 +124,7 @@ def push(series: Row, value: float, time: float, block: Row) -> None:
     block.flat = series.flat
 
 
-@compiled
+@uncounted
 def _learn(series: Row, value: float, jump: float) -> None:
     """Outliers are clipped, so a fault drags the baseline only slowly. A flat run counts once it is over."""
     series.count = min(series.count + 1, 2 * MEMORY)
@@ -146,12 +144,12 @@ def _learn(series: Row, value: float, jump: float) -> None:
     series.longest_flat, series.flat = max(series.longest_flat * (1 - 0.5 / MEMORY), series.flat), 0
 
 
-@compiled
+@uncounted
 def _mean(sums: Floats, start: int, end: int) -> float:
     return float((sums[end] - sums[start]) / (end - start))
 
 
-@compiled
+@uncounted
 def describe(series: Row, work: Row, block: Row) -> None:
     """Fill in how the newest value stands to those before it."""
     history, past, sums = series.history, work.past, work.sums
@@ -182,41 +180,39 @@ def describe(series: Row, work: Row, block: Row) -> None:
     _find_step(past, sums, work.error, series.baseline, block)
 
 
-@compiled
-def _find_step(past: Floats, sums: Floats, sizes: Floats, baseline: float, block: Row) -> None:
+@uncounted
+def _find_step(past: Floats, sums: Floats, smallness: Floats, baseline: float, block: Row) -> None:
     """A step is as large as the least of its jump, the mean change since, and the change that is left now."""
     now, side = past[0], np.float32(1 / STEP_SIDE)
     for age in range(STEP_AGES):
         before = (sums[age + 1 + STEP_SIDE] - sums[age + 1]) * side
         jump, since = past[age] - past[age + 1], sums[age + 1] / np.float32(age + 1) - before
         left = np.float32(1.5) * (now - before)
-        sizes[age] = max(min(jump, since, left), -max(jump, since, left))
-    age = 0
-    for other in range(1, STEP_AGES):
-        if sizes[other] > sizes[age]:
-            age = other
+        smallness[age] = -max(min(jump, since, left), -max(jump, since, left))
+    age = _least(smallness, STEP_AGES)
     before = (sums[age + 1 + STEP_SIDE] - sums[age + 1]) * side
     block.step, block.step_age, block.step_held = past[age] - past[age + 1], age, now - before
     block.step_edges = abs(past[age + 1] - past[age + 2]) + abs(past[max(age - 1, 0)] - past[age])
     block.step_origin = before - baseline
 
 
-@compiled
+@uncounted
 def jump_at(series: Row, age: int) -> float:
     return float(series.history[age] / 10 - series.history[age + 1] / 10)
 
 
-@compiled
-def _least(errors: Any, count: int) -> int:
-    """The first of the least. Floats from 0 sort as their bits do, and a minimum of integers needs no branch."""
+@uncounted
+def _least(errors: Floats, count: int) -> int:
+    """The first of the least. Floats are ranked by their bits, since a minimum of integers needs no branch."""
     least = _WORST
     for lag in range(_TRIED):
-        ranked = np.int64(np.float32(errors[lag]).view(np.int32)) * _TRIED + lag
+        bits = np.int64(np.float32(errors[lag]).view(np.int32))
+        ranked = (-(bits & 0x7FFFFFFF) if bits < 0 else bits) * _TRIED + lag
         least = min(least, ranked if lag < count else _WORST)
     return int(least % _TRIED)
 
 
-@compiled
+@uncounted
 def find_echo(series: Row, work: Row, block: Row) -> None:
     """Seek the latest values in the history. Call it after `describe`."""
     past, error, exact = work.past, work.error, work.exact

@@ -8,7 +8,7 @@ from tocsin.detectors.vitals.lane import mean_pressure
 from tocsin.detectors.vitals.series import Floats
 from tocsin.events import Row
 from tocsin.events.vitals import HEART_RATE, PRESSURE, PULSE, RESPIRATION, SENSORS, SPO2, TEMPERATURE
-from tocsin.methods.compiled import compiled
+from tocsin.methods.compiled import uncounted
 
 SIGNS = ("hypotension", "hypoxaemia", "tachycardia", "bradycardia", "tachypnoea", "high fever", "decline")
 HYPOTENSION, HYPOXAEMIA, TACHYCARDIA, BRADYCARDIA, TACHYPNOEA, FEVER, DECLINE = range(len(SIGNS))
@@ -41,7 +41,7 @@ CONDITION = np.dtype([("levels", _LEVEL, (N_SENSORS,)), ("signs", _SIGN, (N_SIGN
 REPORT = np.dtype([("sensor", "<u4"), ("value", "<f4"), ("usual", "<f4"), ("held", "<f4")])
 
 
-@compiled
+@uncounted
 def _follow(level: Row, value: float, time: float) -> None:
     elapsed = min(time - level.time, USUAL_SECONDS / 8) if level.time else 0.0
     level.known = min(level.known + max(elapsed, 0.0), USUAL_SECONDS)
@@ -51,13 +51,13 @@ def _follow(level: Row, value: float, time: float) -> None:
     level.time, level.value = time, value
 
 
-@compiled
+@uncounted
 def _change(level: Row, time: float) -> float:
     """As a share of the usual value. 0 without a recent reading."""
     return float(level.value / level.usual - 1) if level.time and time - level.time <= 3600 else 0.0
 
 
-@compiled
+@uncounted
 def _shows(condition: Row, sign: int, sensor: int, bound: float, time: float) -> bool:
     levels = condition.levels
     value = levels[sensor].value
@@ -72,7 +72,7 @@ def _shows(condition: Row, sign: int, sensor: int, bound: float, time: float) ->
     return bool(value <= bound if sign in (HYPOXAEMIA, BRADYCARDIA) else value >= bound)
 
 
-@compiled
+@uncounted
 def _is_contradicted(condition: Row, sensor: int, time: float) -> bool:
     """The other measure of the heart's rate is lively, is where it has been, and says something else."""
     own, other = condition.levels[sensor], condition.levels[HEART_RATE + PULSE - sensor]
@@ -80,7 +80,7 @@ def _is_contradicted(condition: Row, sensor: int, time: float) -> bool:
     return bool(is_calm and abs(own.value - other.value) > RATES_AGREE * other.value)
 
 
-@compiled
+@uncounted
 def _witness(condition: Row, sign: int, bound: float, time: float, present: int) -> int:
     """The sensor that shows the sign, or -1. Once a sign has begun, no other sensor can deny it."""
     first = SIGN_SENSORS[sign]
@@ -93,7 +93,7 @@ def _witness(condition: Row, sign: int, bound: float, time: float, present: int)
     return -1
 
 
-@compiled
+@uncounted
 def watch(condition: Row, values: Floats, time: float, limits: Row, reports: np.ndarray) -> int:
     """Take in the channels of one moment. Returns the signs to report, as bits, and fills in their reports."""
     present = due = 0
