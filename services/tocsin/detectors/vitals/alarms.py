@@ -178,7 +178,9 @@ def _accuse(own: Row, sensor: int, kind: int, score: float, threshold: float, fe
     claim.trace, claim.rule, claim.sensor, claim.kind = own.heard[0], FAULT, sensor, kind
     claim.score, claim.threshold, claim.value = score, threshold, block.value
     claim.usual, claim.spread = block.value - block.departure, block.spread
-    claim.jump, claim.noise = block.jump, block.noise
+    # A step may be noticed only a reading or two after it.
+    claim.jump = block.jump if abs(block.jump) > abs(block.step_held) / 2 else block.step_held
+    claim.noise = block.noise
     claim.flat, claim.longest_flat, claim.echo = block.flat, block.longest_flat, block.echo
     gap = quantity_of(features.channels, RATE_GAP) if sensor <= PULSE else features.mean_gap
     claim.gap = gap if sensor <= PULSE or sensor == PRESSURE else np.nan

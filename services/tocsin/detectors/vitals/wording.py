@@ -81,7 +81,7 @@ def _sensor_fault(claim: _Claim, model: str) -> Finding:
         reasons.append(Reason("readings that repeat earlier ones exactly", seen["echo"], (0, 2)))
     else:
         what = f"reads {value} where {usual} is usual"
-        reasons.append(_around("change since the reading before", seen["jump"], 0, 3 * seen["noise"]))
+        reasons.append(_around("latest sudden change", seen["jump"], 0, 3 * seen["noise"]))
     if not math.isnan(seen["gap"]):
         gap = "mean pressure less what the other two imply" if claim.sensor == PRESSURE else "heart rate less pulse"
         reasons.append(_around(gap, seen["gap"], 0, _USUAL_GAP))

@@ -216,7 +216,8 @@ def _compression(training: Sequence[Recording], patients: Sequence[Recording], p
     fleet, other = Fleet(training), Fleet(training)
     carried = list(map(fleet.carry, patients))
     counts, errors = fleet.counts, np.vstack(fleet.errors)
-    found = rates(_tallies([[(other.carry(one), faults) for one, faults in own] for own in plain], detect))
+    injected = [[(other.carry(one), faults) for one, faults in own] for own in plain]
+    found = rates(_tallies(injected, detect))
     figures = {
         "bytes_per_reading": counts["compressed_bytes"] / counts["readings"],
         "saved_over_ingest": 1 - counts["compressed_bytes"] / counts["plain_bytes"],
@@ -226,6 +227,7 @@ def _compression(training: Sequence[Recording], patients: Sequence[Recording], p
         "worst_error_in_tolerances": float(np.nanmax(errors)),
         "refits": counts["refits"],
         "recall": found["recall"],
+        **{f"recall_of_{kind}": recall for kind, recall in _by_kind(injected, detect)[0].items()},
         "f1": found["f1"],
         "false_alerts_per_hour": _ratio(_false_alerts(carried, detect)),
         "hypotension_raised": _hypotension(carried, detect).figures["hypotension"]["raised"],
