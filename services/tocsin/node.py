@@ -84,7 +84,7 @@ class Node:
     def _ingest(self, tables: dict[tuple[str, str], Any]) -> None:
         request = messages.IngestCompressedRequest()
         for (patient, device), table in tables.items():
-            packet = asdict(self._encoder.encode(table[:, 0], table[:, 1:]))
+            packet = asdict(self._encoder.encode((patient, device), table[:, 0], table[:, 1:]))
             request.packets.add(patient=patient, device=device, basis=self._encoder.version, **packet)
         rejections = self._call(self._stub.IngestCompressed, request).rejections
         self.bytes_sent += request.ByteSize()

@@ -13,7 +13,7 @@ from tocsin.detectors.vitals.alarms import DRIFT, OFFSET, REPLAY, SPIKE, STUCK
 from tocsin.engine.bundles import Graph
 from tocsin.engine.fleet import ClusterHead, Encoder, MemoryStore, Report
 from tocsin.events.vitals import HEART_RATE, MEAN_PRESSURE, PRESSURE, PULSE, RESPIRATION, SPO2
-from tocsin.methods.compression import TOLERANCES, WHOLE, Basis, Packet, decode, encode
+from tocsin.methods.compression import TOLERANCES, WHOLE, Basis, Packet, Trail, decode, encode
 from tocsin.methods.pca import Summary, principal_axes
 from tocsin.training.vitals import measures, paper
 from tocsin.training.vitals.faults import LENGTHS, SIZES, Episode, Protocol, inject
@@ -37,7 +37,7 @@ BASIS = Basis.fitted(FLEET, VitalsSettings())
 
 
 def round_trip(values, basis=BASIS):
-    packet, _ = encode(60.0 * np.arange(len(values)), values, basis)
+    packet, _ = encode(60.0 * np.arange(len(values)), values, basis, Trail())
     return decode(packet, basis)[1], np.array(packet.masks) >= WHOLE
 
 
@@ -86,7 +86,7 @@ def test_compression_saves_numbers_and_keeps_to_the_tolerances():
     values = steady(300, 7)
     values[:, 4] = NAN
     times = 1_760_000_000.25 + np.cumsum(np.random.default_rng(0).integers(59_000, 61_000, 300)) / 1000
-    packet, _ = encode(times, values, BASIS)
+    packet, _ = encode(times, values, BASIS, Trail())
     restored_times, restored = decode(packet, BASIS)
     assert restored_times == pytest.approx(times, abs=1e-3, rel=0)
     assert np.array_equal(np.isnan(restored), np.isnan(values))
@@ -116,6 +116,14 @@ def test_a_stuck_sensor_stays_exactly_stuck():
     assert set(restored[20:60, RESPIRATION]) == {17.3}
 
 
+def test_a_replay_stays_exactly_a_replay_across_packets():
+    values, trail, times = steady(180, 7), Trail(), 60.0 * np.arange(30)
+    values[130:170, RESPIRATION] = values[40:80, RESPIRATION]
+    restored = np.vstack([decode(encode(times, part, BASIS, trail)[0], BASIS)[1] for part in np.split(values, 6)])
+    assert 0 < np.abs(restored - values)[134:170, RESPIRATION].max() <= TOLERANCES[RESPIRATION] + 1e-6
+    assert np.array_equal(restored[134:170, RESPIRATION], restored[44:80, RESPIRATION])
+
+
 @pytest.mark.parametrize(
     "packet",
     [
@@ -136,7 +144,7 @@ def test_the_basis_is_refitted_only_once_the_error_passes_the_threshold():
 
     def send(values):
         for part in np.split(values, len(values) // 50):
-            encoder.encode(60.0 * np.arange(50), part)
+            encoder.encode(("p", ""), 60.0 * np.arange(50), part)
             encoder.count(part)
             if encoder.should_report:
                 calibration = head.calibrate("ward", encoder.summary, encoder.version, encoder.error)

@@ -2,19 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Protocol, Self
 
 import msgspec
 import numpy as np
 
 from tocsin.config.vitals import VitalsSettings
-from tocsin.methods.compression import WIDTH, Basis, Packet, encode
+from tocsin.methods.compression import WIDTH, Basis, Packet, Trail, encode
 from tocsin.methods.pca import Array, Summary
 
 # A node looks at its approximation error whenever it has sent so many more readings.
 CHECK_READINGS = 256
 LEAST_READINGS = 32
-BASES_IN_MEMORY = 256
+BASES_IN_MEMORY, TRAILS = 256, 1024
 _LARGEST = 1e6
 
 
@@ -121,6 +122,7 @@ class Encoder:
         self.basis: Basis | None = None
         self._limit, self._checked = np.inf, 0
         self._errors: list[float] = []
+        self._trail = lru_cache(TRAILS)(lambda names: Trail())
 
     @property
     def version(self) -> int:
@@ -137,8 +139,9 @@ class Encoder:
             return self.summary.rows >= LEAST_READINGS
         return self.summary.rows - self._checked >= CHECK_READINGS and self.error > self._limit
 
-    def encode(self, times: Array, values: Array) -> Packet:
-        packet, errors = encode(times, values, self.basis)
+    def encode(self, names: tuple[str, str], times: Array, values: Array) -> Packet:
+        """`names` are those of the patient and the device."""
+        packet, errors = encode(times, values, self.basis, self._trail(names))
         self._errors = (self._errors + errors)[-CHECK_READINGS:]
         return packet
 

@@ -3,6 +3,7 @@
 A reading is coded by how it differs from the latest one that was sent whole. It is sent whole itself if it would
 come back off by more than a channel's tolerance, is near an emergency, has other channels than that one, or
 begins a flat run. A value that has not changed is marked as such, so a stuck sensor stays exactly stuck.
+Values that repeat an earlier stretch go out as that stretch came back, so a replay stays exactly a replay.
 """
 
 import zlib
@@ -23,10 +24,12 @@ TOLERANCES = np.array([1, 1, 0.3, 0.5, 0.05, 1, 1, 1])
 QUANTUM = 1 / 32
 WHOLE = 1 << WIDTH
 MAX_DECIMALS, FLAT_RUN = 4, 3
+# A repeat of so many values, with two changes among them, is sought so far back.
+ECHO, LEAST_LAG, TRAIL = 5, 16, 128
 # One artefact must not pass for a basis that no longer fits.
 WORST_ERROR = 2
 
-_BITS = 1 << np.arange(WIDTH)
+_BITS, _REACH = 1 << np.arange(WIDTH), TOLERANCES + 1e-9
 
 
 class Basis(msgspec.Struct, frozen=True, dict=True):
@@ -69,6 +72,23 @@ class Packet(msgspec.Struct):
     numbers: list[int]
 
 
+class Trail:
+    """The latest readings of one patient and device, as they were and as the gateway has them."""
+
+    def __init__(self) -> None:
+        self.true = self.sent = np.full((TRAIL, WIDTH), np.nan)
+
+
+def _echoes(true: Array) -> NDArray[np.intp]:
+    """For each value after the trail, the position of the one that it repeats, or -1."""
+    positions, ages = np.arange(TRAIL, len(true)), np.arange(ECHO)
+    latest = true[positions[:, None] - ages]
+    earlier = positions[:, None] - np.arange(LEAST_LAG, TRAIL - ECHO + 2)
+    repeats = (true[earlier[:, :, None] - ages] == latest[:, None]).all(axis=2)
+    is_echo = repeats.any(axis=1) & ((np.diff(latest, axis=1) != 0).sum(axis=1) >= 2)
+    return np.where(is_echo, np.take_along_axis(earlier, repeats.argmax(axis=1), axis=1), -1)
+
+
 def _decimals(values: Array) -> int:
     known = values[~np.isnan(values)]
     return next((count for count in range(MAX_DECIMALS) if (known.round(count) == known).all()), MAX_DECIMALS)
@@ -88,7 +108,7 @@ def _must_be_whole(values: Array, basis: Basis) -> NDArray[np.bool_]:
     return whole
 
 
-def encode(times: Array, values: Array, basis: Basis | None) -> tuple[Packet, list[float]]:
+def encode(times: Array, values: Array, basis: Basis | None, trail: Trail) -> tuple[Packet, list[float]]:
     """Also gives the approximation error of each reading that was tried: its worst channel's, in tolerances.
 
     With no basis, every reading is sent whole. Times are kept to a millisecond.
@@ -97,26 +117,31 @@ def encode(times: Array, values: Array, basis: Basis | None) -> tuple[Packet, li
     paces = np.diff(np.rint(1000 * (times - times[0])).astype(np.int64), n=2, prepend=0)
     packet = Packet(float(times[0]), paces.tolist(), decimals, [], [])
     wholes = _must_be_whole(values, basis) if basis else np.ones(len(values), bool)
-    anchor = restored = values[0]
+    true, sent = np.vstack([trail.true, values]), np.vstack([trail.sent, values])
+    echoes, anchor = _echoes(true) if basis else np.full(values.shape, -1), values[0]
+    wholes |= (echoes >= 0).any(axis=1)
     inverses: dict[int, Array] = {}
     for position, (reading, is_whole) in enumerate(zip(values, wholes.tolist(), strict=True)):
-        has = ~np.isnan(reading)
+        has, at = ~np.isnan(reading), TRAIL + position
         present = int(_BITS @ has)
         if basis and present and not is_whole:
             if present not in inverses:
                 inverses[present] = np.linalg.pinv(basis.matrix[:, has] / TOLERANCES[has], 1e-3)
             components = np.rint(((reading - anchor) / TOLERANCES)[has] @ inverses[present])
             is_held = reading == values[position - 1]
-            restored = np.where(is_held, restored, (anchor + components @ basis.matrix).round(decimals))
-            error = float((np.abs(restored - reading) / TOLERANCES)[has].max())
-            errors.append(min(error, WORST_ERROR))
-            if error <= 1 + 1e-9:
+            restored = np.where(is_held, sent[at - 1], (anchor + components @ basis.matrix).round(decimals))
+            misses = np.abs(restored - reading)
+            errors.append(min(float((misses / TOLERANCES)[has].max()), WORST_ERROR))
+            if (misses <= _REACH)[has].all():
                 packet.masks.append(int(_BITS @ is_held))
                 packet.numbers += components.astype(int).tolist()
+                sent[at] = restored
                 continue
-        anchor = restored = reading
+        earlier = sent[echoes[position], range(WIDTH)].round(decimals)
+        anchor = sent[at] = np.where((echoes[position] >= 0) & (abs(earlier - reading) <= _REACH), earlier, reading)
         packet.masks.append(WHOLE | present)
-        packet.numbers += np.rint(reading[has] * 10**decimals).astype(int).tolist()
+        packet.numbers += np.rint(anchor[has] * 10**decimals).astype(int).tolist()
+    trail.true, trail.sent = true[-TRAIL:].copy(), sent[-TRAIL:].copy()
     return packet, errors
 
 

@@ -62,14 +62,16 @@ class Fleet:
         self._report(recording.patient, encoder)
         for start in range(0, len(recording), PACKET_READINGS):
             part = recording[start : start + PACKET_READINGS]
-            packet = encoder.encode(part.times, part.values)
+            packet = encoder.encode((part.patient, ""), part.times, part.values)
             encoder.count(part.values)
             parts.append(compression.decode(packet, self._head.basis(encoder.version))[1])
             self.counts.update(
                 readings=len(part),
                 whole=sum(mask >= compression.WHOLE for mask in packet.masks),
                 compressed_bytes=_packed_bytes(part.patient, packet, encoder.version),
-                whole_bytes=_packed_bytes(part.patient, compression.encode(part.times, part.values, None)[0], 0),
+                whole_bytes=_packed_bytes(
+                    part.patient, compression.encode(part.times, part.values, None, compression.Trail())[0], 0
+                ),
                 plain_bytes=_plain_bytes(part),
             )
             if encoder.should_report:
