@@ -26,6 +26,8 @@ from tocsin.methods.compression import MAX_DECIMALS, Basis
 from tocsin.rpc import gateway_pb2 as messages
 from tocsin.rpc.gateway_pb2_grpc import GatewayStub
 
+PACKET_READINGS = 256
+
 
 class _UnknownBasis(Unavailable):
     pass
@@ -84,8 +86,9 @@ class Node:
     def _ingest(self, tables: dict[tuple[str, str], Any]) -> None:
         request = messages.IngestCompressedRequest()
         for (patient, device), table in tables.items():
-            packet = asdict(self._encoder.encode((patient, device), table[:, 0], table[:, 1:]))
-            request.packets.add(patient=patient, device=device, basis=self._encoder.version, **packet)
+            for part in np.split(table, range(PACKET_READINGS, len(table), PACKET_READINGS)):
+                packet = asdict(self._encoder.encode((patient, device), part[:, 0], part[:, 1:]))
+                request.packets.add(patient=patient, device=device, basis=self._encoder.version, **packet)
         rejections = self._call(self._stub.IngestCompressed, request).rejections
         self.bytes_sent += request.ByteSize()
         if rejections:
