@@ -162,7 +162,8 @@ def test_a_monitors_columns_are_known_by_their_usual_names():
     assert channels([header, *rows]) == [{"heart_rate": 70, "spo2": 97, "temperature": 37, "systolic": 118}, {}]
 
 
-def test_a_table_of_a_patient_with_no_known_channel_is_not_taken_for_readings():
+def test_records_of_a_patient_with_no_known_channel_are_not_taken_for_readings():
+    assert "rename" in cause(json.dumps(WHO), json.dumps(WHO | {"HR": 70}))[1]
     assert cause("time,patient,glucose,weight", f"{NOON},p1,5.5,70")[0] == "rejected"
 
 

@@ -16,6 +16,8 @@ OneEvent = TypeVar("OneEvent", bound=Event)
 
 _TYPES = {type_name(native): native for native in (Flow, Login, Click, Vitals)}
 _READ = Flow, Login, Vitals
+# A reading with only such keys would pass for one with no signal.
+_MISNAMED = ("HR", "hr", "heartRate", "SpO2", "SPO2", "SBP", "sbp")
 
 
 def _own_fields(native: type[Event]) -> tuple[Field, ...]:
@@ -44,7 +46,7 @@ def _json(native: type[Event]) -> Shape:
     if native is not Flow:
         guards.append(guard(("src_ip",), [None], required=False))
     if native is Vitals:
-        guards.append(guard(("outcome",), [None], required=False))
+        guards += [guard((key,), [None], required=False) for key in ("outcome", *_MISNAMED)]
     return Shape(_own_fields(native), tuple(guards), native=native)
 
 
@@ -81,6 +83,8 @@ class Native(Format):
         if isinstance(document.get("outcome"), str) and "time" in document and document.keys() & {"user", "ip"}:
             return _JSON[_stated(kind) or Login]
         if "patient" in document and "time" in document:
+            if document.keys().isdisjoint(CHANNELS) and any(document.get(key) is not None for key in _MISNAMED):
+                raise Rejected(f"the reading has none of the keys {', '.join(CHANNELS)}; rename its channels")
             return _JSON[_stated(kind) or Vitals]
         if isinstance(kind, str) and kind in _TYPES:
             return _JSON[_stated(kind) or Flow]
