@@ -7,7 +7,7 @@ with Producer("localhost:9092") as producer:
 """
 
 from collections import deque
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import msgspec
 from kafka import KafkaProducer
@@ -15,12 +15,24 @@ from kafka.errors import KafkaError
 
 from tocsin.config import KafkaSettings, Settings
 from tocsin.errors import Unavailable
-from tocsin.events import Click, Event, Flow, Login
+from tocsin.events import Click, Event, Flow, Login, Vitals
 from tocsin.formats.native import checked
 
-__all__ = ["Click", "Flow", "Login", "Producer", "Unavailable"]
+if TYPE_CHECKING:
+    from tocsin.node import Node
+
+__all__ = ["Click", "Flow", "Login", "Node", "Producer", "Unavailable", "Vitals"]
 
 MAX_UNACKNOWLEDGED = 20_000
+
+
+def __getattr__(name: str) -> Any:
+    """Only those who use a `Node` load gRPC."""
+    if name != "Node":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from tocsin.node import Node
+
+    return Node
 
 
 def connection_options(settings: KafkaSettings) -> dict[str, Any]:
@@ -68,6 +80,8 @@ class Producer:
 
     def send(self, event: Event, *, key: str | None = None) -> None:
         """Raises ValueError, and sends nothing, for an event that the router would reject."""
+        if key is None and isinstance(event, Vitals):
+            key = str(event.patient)  # A patient's readings must stay in order.
         self.send_record(msgspec.json.encode(checked(event)), key=key)
 
     def send_record(self, record: bytes, *, key: str | None = None) -> None:

@@ -11,18 +11,19 @@ import pytest
 from tests.traffic import batch_of, office, staff
 from tests.typists import typed_logins
 from tests.visitors import shop
+from tests.ward import ward
 from tocsin.config import Settings
 from tocsin.detectors.catalogue import VIEWS
 from tocsin.engine.library import Library
 from tocsin.engine.pipeline import detect
 from tocsin.errors import TocsinError
 
-LOGS = {"network": office, "logins": staff, "clicks": shop}
+LOGS = {"network": office, "logins": staff, "clicks": shop, "vitals": ward}
 SETTINGS = Settings(state={"idle_seconds": 1800}, logins={"idle_seconds": 86400}, clicks={"idle_seconds": 86400})
 ROOMY, CRAMPED = 1 << 16, 32
 # Views that hold the whole site as one entity, and the most that an entity of each view may take in the store.
 WHOLE = {"logins-site"}
-STATE_BYTES = {"logins-user": 1600, "logins-site": 34_000, "logins-typing": 3800, "clicks-user": 16_384}
+STATE_BYTES = {"logins-user": 1600, "logins-site": 34_000, "logins-typing": 3800, "vitals-patient": 8192, "clicks-user": 16_384}
 
 pytestmark = pytest.mark.parametrize("view", VIEWS, ids=lambda view: view.name)
 

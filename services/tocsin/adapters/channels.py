@@ -19,7 +19,6 @@ class DeliveryFailed(Exception):
 
 
 class Channel(Protocol):
-    name: str
     longest_seconds: float
     """That `send` can take."""
 
@@ -35,8 +34,6 @@ def _retry_after(header: str) -> float:
 
 
 class Webhook:
-    name = "webhook"
-
     def __init__(self, settings: WebhookSettings) -> None:
         self._url = str(settings.url.get_secret_value()) if settings.url else ""
         self.longest_seconds = settings.timeout_seconds

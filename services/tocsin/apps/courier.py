@@ -8,7 +8,7 @@ from tocsin.adapters import metrics
 from tocsin.adapters.channels import Channel, DeliveryFailed, Webhook
 from tocsin.adapters.mail import Email
 from tocsin.adapters.sql import connect
-from tocsin.config import Settings
+from tocsin.config import EmailSettings, Settings
 from tocsin.incidents.outbox import Notification, Outbox
 
 log = logging.getLogger(__name__)
@@ -23,14 +23,15 @@ class Courier:
     def __init__(self, channel: str, settings: Settings, stack: ExitStack) -> None:
         engine = connect(settings.incidents)
         stack.callback(engine.dispose)
-        self._channel: Channel = Email(settings.email) if channel == Email.name else Webhook(settings.webhook)
+        self._name, own = channel, settings.channels[channel]
+        self._channel: Channel = Email(own) if isinstance(own, EmailSettings) else Webhook(own)
         self._outbox = Outbox(engine, channel)
         self._paused_until = 0.0
         for outcome in ("delivered", "failed"):
-            metrics.DELIVERIES.labels(self._channel.name, outcome)
+            metrics.DELIVERIES.labels(self._name, outcome)
 
     def poll(self) -> Notification | None:
-        metrics.OUTBOX.labels(self._channel.name).set(self._outbox.pending())
+        metrics.OUTBOX.labels(self._name).set(self._outbox.pending())
         notification = (
             self._outbox.take(self._channel.longest_seconds + 1) if time.monotonic() >= self._paused_until else None
         )
@@ -47,8 +48,8 @@ class Courier:
             pause = min(failure.retry_after, MAX_RETRY_AFTER_SECONDS)
             self._paused_until = time.monotonic() + pause
             self._outbox.failed(notification, str(failure), pause)
-            metrics.DELIVERIES.labels(self._channel.name, "failed").inc()
+            metrics.DELIVERIES.labels(self._name, "failed").inc()
             log.warning("delivery failed", extra={"notification": notification.id, "cause": str(failure)})
         else:
             self._outbox.delivered(notification)
-            metrics.DELIVERIES.labels(self._channel.name, "delivered").inc()
+            metrics.DELIVERIES.labels(self._name, "delivered").inc()

@@ -14,8 +14,9 @@ PORTS = {
     "logins": 9474,
     "gateway": 9475,
     "clicks": 9476,
+    "vitals": 9477,
 }
-STREAMS = ("network", "logins", "clicks")
+STREAMS = ("network", "logins", "clicks", "vitals")
 
 
 def _openers(name: str, settings: Settings) -> dict[str, Opener]:

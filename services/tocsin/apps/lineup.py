@@ -8,7 +8,7 @@ import numpy as np
 from tocsin.adapters import metrics
 from tocsin.detectors.contract import Scores
 from tocsin.engine.bundles import Bundle
-from tocsin.engine.library import SHIPPED_VERSION, Library
+from tocsin.engine.library import SHIPPED_VERSION, Library, shipped
 from tocsin.engine.pipeline import Result
 from tocsin.errors import TocsinError
 
@@ -72,7 +72,7 @@ class Lineup:
         """The bundle that a checkpoint names, if it can still be had."""
         if version is None or version == self.active.version:
             return self.active if version else None
-        for name in (version, SHIPPED_VERSION):
+        for name in (version, *shipped(self._name)):
             try:
                 if (bundle := self._library.load(self._name, name)).version == version:
                     return bundle

@@ -15,6 +15,7 @@ class ServiceName(StrEnum):
     NETWORK = "network"
     LOGINS = "logins"
     CLICKS = "clicks"
+    VITALS = "vitals"
     GATEWAY = "gateway"
     NOTIFIER = "notifier"
     ALL = "all"
@@ -75,6 +76,7 @@ def incidents(
     output: Annotated[Listing, typer.Option("--output", "-o", help="All but the table are JSON Lines.")] = (
         Listing.TABLE
     ),
+    clinical: Annotated[bool, typer.Option("--clinical", help="Those of patients, instead of security.")] = False,
     config: Config = None,
 ) -> None:
     """Show what the notifier has stored."""
@@ -83,7 +85,7 @@ def incidents(
     from tocsin.incidents.store import IncidentStore
 
     settings = load_settings(config)
-    store = IncidentStore(connect(settings.incidents, create=False), settings)
+    store = IncidentStore(connect(settings.incidents, create=False), settings, lists_patients=clinical)
     if output == Listing.TABLE:
         print_incidents(*store.most_urgent(TABLE_ROWS))
     else:

@@ -14,11 +14,14 @@ from tocsin.config.gateway import GatewaySettings
 from tocsin.config.input import InputSettings
 from tocsin.config.logins import BANKING, LoginSettings
 from tocsin.config.network import NetworkSettings
+from tocsin.config.vitals import VitalsSettings
 from tocsin.errors import TocsinError
 from tocsin.findings import Severity
 
 Mailbox = Annotated[str, Field(pattern=r"^[!-~]+@[!-~]+$")]
 
+CLINICAL = "clinical."
+"""Begins the names of the clinical route's channels."""
 PRESETS = {"banking": {"logins": BANKING}}
 
 
@@ -29,6 +32,7 @@ class StateSettings(Section):
 
 class ModelSettings(Section):
     directory: Path | None = Field(default=None, description="Folder of bundles to use instead of the shipped ones")
+    use: dict[str, str] = Field(default={}, description="For a model, a version to use whatever has been promoted")
 
 
 class IncidentSettings(Section):
@@ -61,6 +65,21 @@ class EmailSettings(Section):
         if self.username and self.security == "none":
             raise ValueError("a password is never sent without TLS; set security, or leave out username")
         return self
+
+
+class ClinicalWebhook(WebhookSettings):
+    min_severity: Severity = Field(default=Severity.MEDIUM, description="Lesser findings are stored but not sent")
+
+
+class ClinicalEmail(EmailSettings):
+    min_severity: Severity = Field(default=Severity.MEDIUM, description="Lesser findings are stored but not sent")
+
+
+class ClinicalSettings(Section):
+    """The route of findings on patients, which never reach the other channels."""
+
+    webhook: ClinicalWebhook = ClinicalWebhook()
+    email: ClinicalEmail = ClinicalEmail()
 
 
 class KafkaSettings(Section):
@@ -101,11 +120,13 @@ class Settings(BaseSettings):
     network: NetworkSettings = NetworkSettings()
     logins: LoginSettings = LoginSettings()
     clicks: ClickSettings = ClickSettings()
+    vitals: VitalsSettings = VitalsSettings()
     state: StateSettings = StateSettings()
     models: ModelSettings = ModelSettings()
     incidents: IncidentSettings = IncidentSettings()
     webhook: WebhookSettings = WebhookSettings()
     email: EmailSettings = EmailSettings()
+    clinical: ClinicalSettings = ClinicalSettings()
     kafka: KafkaSettings = KafkaSettings()
     redis: RedisSettings = RedisSettings()
     gateway: GatewaySettings = GatewaySettings()
@@ -114,10 +135,14 @@ class Settings(BaseSettings):
     @property
     def channels(self) -> dict[str, WebhookSettings | EmailSettings]:
         """Those that are set up, by name."""
-        return {
-            **({"webhook": self.webhook} if self.webhook.url else {}),
-            **({"email": self.email} if self.email.host else {}),
-        }
+        channels: dict[str, WebhookSettings | EmailSettings] = {}
+        for route, webhook, email in (
+            ("", self.webhook, self.email),
+            (CLINICAL, self.clinical.webhook, self.clinical.email),
+        ):
+            channels |= {f"{route}webhook": webhook} if webhook.url else {}
+            channels |= {f"{route}email": email} if email.host else {}
+        return channels
 
     @model_validator(mode="before")
     @classmethod

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tocsin.config import Settings
-from tocsin.events import Batch, Rows
+from tocsin.events import Batch, Rows, Source
 from tocsin.findings import Finding
 from tocsin.methods.population import NOBODY, Population
 
@@ -89,8 +89,8 @@ class Detector(Protocol):
     def decide(self, batch: Batch, observation: Observation, scores: Scores | None) -> Decision:
         """Apply rules and cooldowns to the batch that was just observed."""
 
-    def advance(self, time: float) -> list[Finding]:
-        """Every source has reached this event time: let what is older time out."""
+    def advance(self, time: float, sources: Mapping[int, Source] = {}) -> list[Finding]:
+        """Every source has reached this event time: let what is older time out. It is infinite at a scan's end."""
 
     def changes(self) -> Changes:
         """The entities that changed since the last call."""

@@ -215,12 +215,23 @@ class Entities:
         self._dirty[slots] = True
         return Located(slots, fresh, evicted, late)
 
+    def held(self) -> NDArray[np.intp]:
+        """The slots that are in use."""
+        return np.flatnonzero(self._index.heads["version"][: self._used])
+
+    def newest(self) -> float:
+        """The time of the newest event, in whole seconds."""
+        heads = self._index.heads[: self._used]
+        return float(heads["seen"].max(initial=0, where=heads["version"] != 0))
+
+    def touch(self, slots: NDArray[np.intp]) -> None:
+        """Their state changes without an event."""
+        self._dirty[slots] = True
+
     def forget(self, now: float, idle_seconds: float) -> None:
         """Time counts only as far as the newest event, so a pause while old logs are replayed costs nothing."""
-        heads = self._index.heads[: self._used]
-        live = heads["version"] != 0
-        now = min(now, float(heads["seen"].max(initial=0, where=live)))
-        slots = np.flatnonzero(live & (heads["seen"] < now - idle_seconds))
+        heads, now = self._index.heads[: self._used], min(now, self.newest())
+        slots = np.flatnonzero((heads["version"] != 0) & (heads["seen"] < now - idle_seconds))
         if len(slots):
             _release(self._index, slots)
             self._dirty[slots] = True

@@ -13,6 +13,7 @@ import msgspec
 from tocsin.config import ModelSettings
 from tocsin.detectors.contract import View
 from tocsin.engine.bundles import Bundle
+from tocsin.engine.models import model_named
 from tocsin.errors import TocsinError
 
 FORMAT_VERSION = 1
@@ -23,7 +24,7 @@ _PACKAGE = Path(__file__).parent.parent
 # A wheel carries the checkout's top-level folder inside the package.
 SHIPPED = _PACKAGE / "models" if (_PACKAGE / "models").is_dir() else _PACKAGE.parent.parent / "models"
 
-Version = Annotated[str, msgspec.Meta(pattern="^(shipped|[0-9a-f]{12})$")]
+Version = Annotated[str, msgspec.Meta(pattern="^([a-z]{1,11}|[0-9a-f]{12})$")]
 
 
 class Releases(msgspec.Struct, frozen=True):
@@ -34,11 +35,24 @@ class Releases(msgspec.Struct, frozen=True):
     """Those that were active before, the latest last."""
 
 
+def shipped(name: str) -> dict[str, Path]:
+    """By version, the bundles that this release has for a model. `NAME-WORD` is an alternative, known as `WORD`."""
+    others = {folder.name.removeprefix(f"{name}-"): folder for folder in sorted(SHIPPED.glob(f"{name}-*"))}
+    return {SHIPPED_VERSION: SHIPPED / name, **others}
+
+
 class Library:
     def __init__(self, settings: ModelSettings) -> None:
-        self._directory = settings.directory
+        self._directory, self._chosen = settings.directory, settings.use
+        for name, version in settings.use.items():
+            if version not in (known := self.versions(model_named(name).name)):
+                raise TocsinError(f"models.use names {name}@{version}, but its versions are {', '.join(known)}")
 
     def releases(self, name: str) -> Releases:
+        stored = self._stored(name)
+        return msgspec.structs.replace(stored, active=self._chosen.get(name, stored.active))
+
+    def _stored(self, name: str) -> Releases:
         if self._directory is None:
             return Releases(FORMAT_VERSION)
         path = self._directory / name / "releases.json"
@@ -54,13 +68,13 @@ class Library:
     def versions(self, name: str) -> list[str]:
         folders = self._directory.glob(f"{name}/{'[0-9a-f]' * 12}") if self._directory else []
         return [
-            SHIPPED_VERSION,
+            *shipped(name),
             *(folder.name for folder in sorted(folders, key=lambda one: one.stat().st_mtime)),
         ]
 
     def load(self, name: str, version: str) -> Bundle:
-        if version == SHIPPED_VERSION:
-            return Bundle(SHIPPED / name, name)
+        if folder := shipped(name).get(version):
+            return Bundle(folder, name)
         bundle = Bundle(self._folder(name) / version, name)
         if bundle.version != version:
             raise TocsinError(f"cannot use the bundle in {bundle.folder}: its manifest has been changed")
@@ -86,6 +100,8 @@ class Library:
                 copy.rename(folder / bundle.version)
 
     def release(self, name: str, releases: Releases) -> None:
+        if self._chosen.get(name, releases.active) != releases.active:
+            raise TocsinError(f"models.use holds {name} at {self._chosen[name]}; remove that setting first")
         draft = self._folder(name) / ".releases.json"
         draft.parent.mkdir(parents=True, exist_ok=True)
         draft.write_bytes(msgspec.json.format(msgspec.json.encode(releases)) + b"\n")

@@ -48,7 +48,7 @@ class Shard:
             else:
                 self._detect(pending, applied)
                 applied.watermark = self.checkpoint.watermark(block.written)
-                applied.findings += self.detector.advance(applied.watermark)
+                applied.findings += self.detector.advance(applied.watermark, self.checkpoint.sources)
         self._detect(pending, applied)
         return applied
 

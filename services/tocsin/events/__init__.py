@@ -9,12 +9,13 @@ from tocsin.events.clicks import CLICK, Click, to_clicks
 from tocsin.events.flows import FLOW, Flow, to_flows
 from tocsin.events.logins import LOGIN, Login, to_logins
 from tocsin.events.rows import Batch, Bytes, Row, Rows, Source, join_rows
-from tocsin.events.vitals import Vitals
+from tocsin.events.vitals import VITALS, Vitals, to_vitals
 
 __all__ = [
     "CLICK",
     "FLOW",
     "LOGIN",
+    "VITALS",
     "Batch",
     "Bytes",
     "Click",
@@ -38,6 +39,7 @@ _NATIVE: dict[np.dtype[Any], Callable[[Batch], Sequence[Event]]] = {
     FLOW: lambda batch: to_flows(batch.events),
     LOGIN: to_logins,
     CLICK: to_clicks,
+    VITALS: to_vitals,
 }
 
 

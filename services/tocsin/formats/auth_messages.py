@@ -11,7 +11,7 @@ from tocsin.events.logins import LoggedLogin
 from tocsin.events.rows import MAX_TEXT
 from tocsin.formats.codes import CODES
 from tocsin.formats.outcomes import Ignored
-from tocsin.formats.shapes import Repeated
+from tocsin.formats.shapes import Several
 from tocsin.methods.attempts import ACCEPTED, CLOSED, EXCEEDED, FAILED, INTERACTIVE, INVALID, PAM, PAM_OF_SSHD
 
 # Repeats are of one connection, which sshd ends after six failures unless told otherwise.
@@ -74,7 +74,7 @@ def _address(text: str) -> str | None:
 
 
 def read_message(time: float, program: str, session: str | None, message: str) -> LoggedLogin:
-    """Raises Ignored for any other message, and Repeated for one that stands for several."""
+    """Raises Ignored for any other message, and Several for one that stands for several."""
     if len(message) > MAX_MESSAGE:
         raise Ignored("a syslog line that is too long to be about a login")
     message = message.strip().removesuffix(" [preauth]")
@@ -84,7 +84,7 @@ def read_message(time: float, program: str, session: str | None, message: str) -
 
 
 def _repeat(login: LoggedLogin, times: str) -> NoReturn:
-    raise Repeated(login, max(min(int(times), MAX_REPEATS), 1))
+    raise Several([login] * max(min(int(times), MAX_REPEATS), 1))
 
 
 def _read_once(time: float, program: str, session: str | None, message: str) -> LoggedLogin:

@@ -1,11 +1,13 @@
 """Tocsin's own form of an event, as JSON or CSV."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, TypeVar
 
 from msgspec.structs import astuple
 
 from tocsin.events import Click, Event, Flow, Login, Vitals
+from tocsin.events.vitals import CHANNELS
 from tocsin.formats.outcomes import Ignored, Rejected, shown
 from tocsin.formats.packing import require_subject
 from tocsin.formats.shapes import Field, Format, Shape, guard, native_fields, type_name
@@ -13,7 +15,9 @@ from tocsin.formats.shapes import Field, Format, Shape, guard, native_fields, ty
 OneEvent = TypeVar("OneEvent", bound=Event)
 
 _TYPES = {type_name(native): native for native in (Flow, Login, Click, Vitals)}
-_READ = Flow, Login, Click
+_READ = Flow, Login, Click, Vitals
+# A reading with only such keys would pass for one with no signal.
+_MISNAMED = ("HR", "hr", "heartRate", "SpO2", "SPO2", "SBP", "sbp")
 
 
 def _own_fields(native: type[Event]) -> tuple[Field, ...]:
@@ -43,6 +47,8 @@ def _json(native: type[Event]) -> Shape:
         guards.append(guard(("src_ip",), [None], required=False))
     if native is Click:
         guards.append(guard(("outcome",), [None], required=False))
+    if native is Vitals:
+        guards += [guard((key,), [None], required=False) for key in ("outcome", *_MISNAMED)]
     return Shape(_own_fields(native), tuple(guards), native=native)
 
 
@@ -68,6 +74,10 @@ class Native(Format):
     )
     unset = ""
 
+    def shapes_of(self, columns: Sequence[str]) -> Sequence[Shape]:
+        has_channel = not set(CHANNELS).isdisjoint(columns)
+        return [shape for shape in self.tables if has_channel or shape.native is not Vitals]
+
     def recognise(self, document: dict[str, Any]) -> Shape | None:
         kind = document.get("type")
         if "src_ip" in document and "dst_ip" in document:
@@ -76,6 +86,10 @@ class Native(Format):
             return _JSON[_stated(kind) or Login]
         if isinstance(document.get("action"), str) and "time" in document and document.keys() & {"user", "ip"}:
             return _JSON[_stated(kind) or Click]
+        if "patient" in document and "time" in document:
+            if document.keys().isdisjoint(CHANNELS) and any(document.get(key) is not None for key in _MISNAMED):
+                raise Rejected(f"the reading has none of the keys {', '.join(CHANNELS)}; rename its channels")
+            return _JSON[_stated(kind) or Vitals]
         if isinstance(kind, str) and kind in _TYPES:
             return _JSON[_stated(kind) or Flow]
         return None

@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, Protocol
 
+import msgspec
 import numpy as np
 
-from tocsin.events import Batch, Rows
+from tocsin.events import Batch, Bytes, Rows
 from tocsin.events.rows import given
 from tocsin.formats.codes import CODES, epoch_seconds
 from tocsin.formats.outcomes import Rejected
@@ -19,6 +20,15 @@ class Packer(Protocol):
 
     def check(self, event: Any) -> None:
         """Raises Rejected for what a decoder lets through, such as a text that is no address."""
+
+
+def encode_timed(values: Sequence[tuple[Any, ...]]) -> Bytes:
+    """As MessagePack. Each tuple begins with its event's time."""
+    try:
+        encoded = msgspec.msgpack.encode(values)
+    except OverflowError:  # A date whose zone takes it past the year 9999.
+        encoded = msgspec.msgpack.encode([(epoch_seconds(one[0]), *one[1:]) for one in values])
+    return np.frombuffer(encoded, np.uint8)
 
 
 def finish(rows: Rows, lefts: Rows, events: Sequence[Any]) -> None:

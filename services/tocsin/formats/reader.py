@@ -14,7 +14,7 @@ from tocsin.config import InputSettings
 from tocsin.events import Batch
 from tocsin.formats import catalogue, envelopes, kdd, limits, parcels, parts
 from tocsin.formats.outcomes import Ignored, NoRecord, Rejected, Skip, Skipped, Unrecognised, shown
-from tocsin.formats.shapes import Decode, Repeated, Shape
+from tocsin.formats.shapes import Decode, Several, Shape
 from tocsin.formats.tables import Header, Layout, Tables
 
 MAX_ENVELOPES = 3
@@ -64,11 +64,16 @@ class Reader:
     """
 
     def __init__(
-        self, settings: InputSettings, clock: Callable[[], float] = time.time, latest: Callable[[], float] | None = None
+        self,
+        settings: InputSettings,
+        clock: Callable[[], float] = time.time,
+        latest: Callable[[], float] | None = None,
+        title: str | None = None,
     ) -> None:
+        """A file's `title` names the patient of a recording that names none."""
         self._settings = settings
         self._clock = clock
-        self._formats = catalogue.formats(settings, latest or clock)
+        self._formats = catalogue.formats(settings, latest or clock, title)
         self._packers = catalogue.packers(settings)
         self._tables = Tables(self._formats, settings.columns)
         self._fast: list[_Fast] = []
@@ -214,13 +219,14 @@ class Reader:
         """A record that trips up a reader would otherwise stop its partition at every restart."""
         try:
             events = [self._read_part(part, sender, ())]
-        except Repeated as repeated:
-            events = [repeated.event] * repeated.times
+        except Several as several:
+            events = several.events
         except Skipped:
             raise
         except Exception as error:  # noqa: BLE001
             raise Rejected(f"the reader failed on it ({type(error).__name__}); please report this") from None
-        self._packers[events[0].stream].check(events[0])
+        for event in events:
+            self._packers[event.stream].check(event)
         return events
 
     def _read_part(self, part: bytes, sender: str, wrappers: tuple[str, ...]) -> Any:

@@ -9,7 +9,7 @@ import numpy as np
 from tocsin.events import Batch, Bytes, Rows
 from tocsin.events.rows import ABSENT
 from tocsin.formats.codes import epoch_seconds
-from tocsin.formats.packing import finish
+from tocsin.formats.packing import encode_timed, finish
 from tocsin.methods.compiled import compiled
 from tocsin.methods.hashing import short_hash
 from tocsin.methods.msgpack import big_endian, read_text, word_code, words
@@ -42,11 +42,7 @@ def pack_rows(
     events: Sequence[Any], values: list[Any], dtype: np.dtype[Any], fill: Callable[[Bytes, Rows, Rows], None]
 ) -> Batch:
     """`values` has a tuple for each event, its time first. `fill` reads them back, and marks what it leaves undone."""
-    try:
-        encoded = msgspec.msgpack.encode(values)
-    except OverflowError:  # A date whose zone takes it past the year 9999.
-        encoded = msgspec.msgpack.encode([(epoch_seconds(one[0]), *one[1:]) for one in values])
-    data = np.frombuffer(encoded, np.uint8)
+    data = encode_timed(values)
     rows, lefts = np.zeros(len(events), dtype), np.empty(len(events), _LEFT)
     fill(data, rows, lefts)
     finish(rows, lefts, events)

@@ -184,8 +184,8 @@ class Tables:
         if max(map(line.count, SEPARATORS.strip(" "))) >= 3:
             raise HeaderMissing(
                 "no header names this row's columns as a flow's (time, src_ip, dst_ip, protocol, or Zeek's "
-                "or AWS's names), a login's (time, outcome, user or ip) or a click's (time, action, user or ip); "
-                "add one, or set input.columns"
+                "or AWS's names), a login's (time, outcome, user or ip), a click's (time, action, user or ip) or a "
+                "reading's (time, patient, HR and so on); add one, or set input.columns"
             )
         raise Unrecognised(f"the line is in none of the formats {', '.join(f.name for f in self._formats)}")
 
@@ -230,7 +230,7 @@ class Tables:
             empty = family.unset if unset is None else unset
             found = [
                 (type_name(shape.native), Layout(separator, len(keys), empty, shape, positions))
-                for shape in family.tables
+                for shape in family.shapes_of(keys)
                 if (positions := _positions(shape, keys))
             ]
             if found:

@@ -30,6 +30,7 @@ _OTHERWISE: dict[Any, str] = {
     bool: "it must be true or false",
 }
 _WHOLE = (Port, Count, Asn, Status)
+_NO_SIGNAL = re.compile(r"(?i)nan|#n/a|[-?*]+")
 _TIMING = re.compile(r"[^\s,;|\[\]]+")
 _GROUPED_DIGITS = re.compile(r"[1-9]\d{0,2}([,.' \u00a0\u202f])\d{3}(\1\d{3})*")
 _ROUNDED = re.compile(r"\d([.,]\d{0,7})?E\+\d\d")
@@ -39,6 +40,8 @@ _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)[Tt ] ?(\d\d?)(:.*)")
 
 def read_value(name: str, kind: Any, value: Any, zone: tzinfo | None) -> Any:
     """Convert to `kind`, or raise ValueError with what such a value must be."""
+    if isinstance(value, str) and kind == Measure and _NO_SIGNAL.fullmatch(value):
+        return None
     if isinstance(value, str) and kind in _EXPECTED:
         value = _respell(kind, value.removeprefix("AS") if kind == Asn else value, zone)
     elif kind == Keystrokes and isinstance(value, str | list | tuple):

@@ -25,15 +25,15 @@ _sym_db = _symbol_database.Default()
 from tocsin.rpc import events_pb2 as tocsin_dot_v1_dot_events__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17tocsin/v1/gateway.proto\x12\ttocsin.v1\x1a\x16tocsin/v1/events.proto\"1\n\rIngestRequest\x12 \n\x06\x65vents\x18\x01 \x03(\x0b\x32\x10.tocsin.v1.Event\"L\n\x0eIngestResponse\x12\x10\n\x08\x61\x63\x63\x65pted\x18\x01 \x01(\r\x12(\n\nrejections\x18\x02 \x03(\x0b\x32\x14.tocsin.v1.Rejection\"*\n\tRejection\x12\r\n\x05index\x18\x01 \x01(\r\x12\x0e\n\x06reason\x18\x02 \x01(\t\"5\n\x12\x41ssessLoginRequest\x12\x1f\n\x05login\x18\x01 \x01(\x0b\x32\x10.tocsin.v1.Login\"\xb6\x01\n\x13\x41ssessLoginResponse\x12%\n\x08\x64\x65\x63ision\x18\x01 \x01(\x0e\x32\x13.tocsin.v1.Decision\x12\x0c\n\x04risk\x18\x02 \x01(\x01\x12\"\n\x07reasons\x18\x03 \x03(\x0b\x32\x11.tocsin.v1.Reason\x12\x1e\n\x11state_age_seconds\x18\x04 \x01(\x01H\x00\x88\x01\x01\x12\x10\n\x08\x64\x65graded\x18\x05 \x01(\x08\x42\x14\n\x12_state_age_seconds\"|\n\x06Reason\x12\x0c\n\x04rule\x18\x01 \x01(\t\x12%\n\x08\x64\x65\x63ision\x18\x02 \x01(\x0e\x32\x13.tocsin.v1.Decision\x12\x0f\n\x07summary\x18\x03 \x01(\t\x12,\n\x0cmeasurements\x18\x04 \x03(\x0b\x32\x16.tocsin.v1.Measurement\"W\n\x0bMeasurement\x12\x0f\n\x07measure\x18\x01 \x01(\t\x12\x10\n\x08observed\x18\x02 \x01(\x01\x12\x11\n\tusual_low\x18\x03 \x01(\x01\x12\x12\n\nusual_high\x18\x04 \x01(\x01\"=\n\x14ListIntrudersRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"X\n\x15ListIntrudersResponse\x12&\n\tintruders\x18\x01 \x03(\x0b\x32\x13.tocsin.v1.Intruder\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"$\n\x08Intruder\x12\n\n\x02ip\x18\x01 \x01(\t\x12\x0c\n\x04time\x18\x02 \x01(\x01*H\n\x08\x44\x65\x63ision\x12\x18\n\x14\x44\x45\x43ISION_UNSPECIFIED\x10\x00\x12\t\n\x05\x41LLOW\x10\x01\x12\r\n\tCHALLENGE\x10\x02\x12\x08\n\x04\x44\x45NY\x10\x03\x32\xb3\x02\n\x07Gateway\x12=\n\x06Ingest\x12\x18.tocsin.v1.IngestRequest\x1a\x19.tocsin.v1.IngestResponse\x12G\n\x0cIngestStream\x12\x18.tocsin.v1.IngestRequest\x1a\x19.tocsin.v1.IngestResponse(\x01\x30\x01\x12L\n\x0b\x41ssessLogin\x12\x1d.tocsin.v1.AssessLoginRequest\x1a\x1e.tocsin.v1.AssessLoginResponse\x12R\n\rListIntruders\x12\x1f.tocsin.v1.ListIntrudersRequest\x1a .tocsin.v1.ListIntrudersResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17tocsin/v1/gateway.proto\x12\ttocsin.v1\x1a\x16tocsin/v1/events.proto\"1\n\rIngestRequest\x12 \n\x06\x65vents\x18\x01 \x03(\x0b\x32\x10.tocsin.v1.Event\"L\n\x0eIngestResponse\x12\x10\n\x08\x61\x63\x63\x65pted\x18\x01 \x01(\r\x12(\n\nrejections\x18\x02 \x03(\x0b\x32\x14.tocsin.v1.Rejection\"*\n\tRejection\x12\r\n\x05index\x18\x01 \x01(\r\x12\x0e\n\x06reason\x18\x02 \x01(\t\"5\n\x12\x41ssessLoginRequest\x12\x1f\n\x05login\x18\x01 \x01(\x0b\x32\x10.tocsin.v1.Login\"\xb6\x01\n\x13\x41ssessLoginResponse\x12%\n\x08\x64\x65\x63ision\x18\x01 \x01(\x0e\x32\x13.tocsin.v1.Decision\x12\x0c\n\x04risk\x18\x02 \x01(\x01\x12\"\n\x07reasons\x18\x03 \x03(\x0b\x32\x11.tocsin.v1.Reason\x12\x1e\n\x11state_age_seconds\x18\x04 \x01(\x01H\x00\x88\x01\x01\x12\x10\n\x08\x64\x65graded\x18\x05 \x01(\x08\x42\x14\n\x12_state_age_seconds\"|\n\x06Reason\x12\x0c\n\x04rule\x18\x01 \x01(\t\x12%\n\x08\x64\x65\x63ision\x18\x02 \x01(\x0e\x32\x13.tocsin.v1.Decision\x12\x0f\n\x07summary\x18\x03 \x01(\t\x12,\n\x0cmeasurements\x18\x04 \x03(\x0b\x32\x16.tocsin.v1.Measurement\"W\n\x0bMeasurement\x12\x0f\n\x07measure\x18\x01 \x01(\t\x12\x10\n\x08observed\x18\x02 \x01(\x01\x12\x11\n\tusual_low\x18\x03 \x01(\x01\x12\x12\n\nusual_high\x18\x04 \x01(\x01\"=\n\x14ListIntrudersRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"X\n\x15ListIntrudersResponse\x12&\n\tintruders\x18\x01 \x03(\x0b\x32\x13.tocsin.v1.Intruder\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"$\n\x08Intruder\x12\n\n\x02ip\x18\x01 \x01(\t\x12\x0c\n\x04time\x18\x02 \x01(\x01\"i\n\x07Summary\x12\x0c\n\x04rows\x18\x01 \x01(\x04\x12\x0e\n\x06\x63ounts\x18\x02 \x03(\x01\x12\x0c\n\x04sums\x18\x03 \x03(\x01\x12\x10\n\x08products\x18\x04 \x03(\x01\x12\x0f\n\x07minimum\x18\x05 \x03(\x01\x12\x0f\n\x07maximum\x18\x06 \x03(\x01\"q\n\x10\x43\x61librateRequest\x12\x0c\n\x04node\x18\x01 \x01(\t\x12#\n\x07summary\x18\x02 \x01(\x0b\x32\x12.tocsin.v1.Summary\x12\r\n\x05\x62\x61sis\x18\x03 \x01(\x07\x12\x1b\n\x13\x61pproximation_error\x18\x04 \x01(\x01\"v\n\x11\x43\x61librateResponse\x12+\n\x05\x66leet\x18\x01 \x03(\x0b\x32\x1c.tocsin.v1.ChannelStatistics\x12\x1f\n\x05\x62\x61sis\x18\x02 \x01(\x0b\x32\x10.tocsin.v1.Basis\x12\x13\n\x0brefit_error\x18\x03 \x01(\x01\"d\n\x11\x43hannelStatistics\x12\r\n\x05\x63ount\x18\x01 \x01(\x04\x12\x0c\n\x04mean\x18\x02 \x01(\x01\x12\x10\n\x08variance\x18\x03 \x01(\x01\x12\x0f\n\x07minimum\x18\x04 \x01(\x01\x12\x0f\n\x07maximum\x18\x05 \x01(\x01\"W\n\x05\x42\x61sis\x12\x0f\n\x07version\x18\x01 \x01(\x07\x12\x0e\n\x06scales\x18\x02 \x03(\x01\x12\x0c\n\x04\x61xes\x18\x03 \x03(\x01\x12\x0e\n\x06lowest\x18\x04 \x03(\x01\x12\x0f\n\x07highest\x18\x05 \x03(\x01\"G\n\x17IngestCompressedRequest\x12,\n\x07packets\x18\x01 \x03(\x0b\x32\x1b.tocsin.v1.CompressedVitals\"\x92\x01\n\x10\x43ompressedVitals\x12\x0f\n\x07patient\x18\x01 \x01(\t\x12\x0e\n\x06\x64\x65vice\x18\x02 \x01(\t\x12\r\n\x05\x62\x61sis\x18\x03 \x01(\x07\x12\r\n\x05start\x18\x04 \x01(\x01\x12\r\n\x05paces\x18\x05 \x03(\x12\x12\x10\n\x08\x64\x65\x63imals\x18\x06 \x01(\r\x12\r\n\x05masks\x18\x07 \x03(\r\x12\x0f\n\x07numbers\x18\x08 \x03(\x12*H\n\x08\x44\x65\x63ision\x12\x18\n\x14\x44\x45\x43ISION_UNSPECIFIED\x10\x00\x12\t\n\x05\x41LLOW\x10\x01\x12\r\n\tCHALLENGE\x10\x02\x12\x08\n\x04\x44\x45NY\x10\x03\x32\xce\x03\n\x07Gateway\x12=\n\x06Ingest\x12\x18.tocsin.v1.IngestRequest\x1a\x19.tocsin.v1.IngestResponse\x12G\n\x0cIngestStream\x12\x18.tocsin.v1.IngestRequest\x1a\x19.tocsin.v1.IngestResponse(\x01\x30\x01\x12L\n\x0b\x41ssessLogin\x12\x1d.tocsin.v1.AssessLoginRequest\x1a\x1e.tocsin.v1.AssessLoginResponse\x12R\n\rListIntruders\x12\x1f.tocsin.v1.ListIntrudersRequest\x1a .tocsin.v1.ListIntrudersResponse\x12\x46\n\tCalibrate\x12\x1b.tocsin.v1.CalibrateRequest\x1a\x1c.tocsin.v1.CalibrateResponse\x12Q\n\x10IngestCompressed\x12\".tocsin.v1.IngestCompressedRequest\x1a\x19.tocsin.v1.IngestResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'tocsin.rpc.gateway_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_DECISION']._serialized_start=881
-  _globals['_DECISION']._serialized_end=953
+  _globals['_DECISION']._serialized_start=1636
+  _globals['_DECISION']._serialized_end=1708
   _globals['_INGESTREQUEST']._serialized_start=62
   _globals['_INGESTREQUEST']._serialized_end=111
   _globals['_INGESTRESPONSE']._serialized_start=113
@@ -54,6 +54,20 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_LISTINTRUDERSRESPONSE']._serialized_end=841
   _globals['_INTRUDER']._serialized_start=843
   _globals['_INTRUDER']._serialized_end=879
-  _globals['_GATEWAY']._serialized_start=956
-  _globals['_GATEWAY']._serialized_end=1263
+  _globals['_SUMMARY']._serialized_start=881
+  _globals['_SUMMARY']._serialized_end=986
+  _globals['_CALIBRATEREQUEST']._serialized_start=988
+  _globals['_CALIBRATEREQUEST']._serialized_end=1101
+  _globals['_CALIBRATERESPONSE']._serialized_start=1103
+  _globals['_CALIBRATERESPONSE']._serialized_end=1221
+  _globals['_CHANNELSTATISTICS']._serialized_start=1223
+  _globals['_CHANNELSTATISTICS']._serialized_end=1323
+  _globals['_BASIS']._serialized_start=1325
+  _globals['_BASIS']._serialized_end=1412
+  _globals['_INGESTCOMPRESSEDREQUEST']._serialized_start=1414
+  _globals['_INGESTCOMPRESSEDREQUEST']._serialized_end=1485
+  _globals['_COMPRESSEDVITALS']._serialized_start=1488
+  _globals['_COMPRESSEDVITALS']._serialized_end=1634
+  _globals['_GATEWAY']._serialized_start=1711
+  _globals['_GATEWAY']._serialized_end=2173
 # @@protoc_insertion_point(module_scope)

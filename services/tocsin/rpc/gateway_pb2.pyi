@@ -108,3 +108,95 @@ class Intruder(_message.Message):
     ip: str
     time: float
     def __init__(self, ip: _Optional[str] = ..., time: _Optional[float] = ...) -> None: ...
+
+class Summary(_message.Message):
+    __slots__ = ("rows", "counts", "sums", "products", "minimum", "maximum")
+    ROWS_FIELD_NUMBER: _ClassVar[int]
+    COUNTS_FIELD_NUMBER: _ClassVar[int]
+    SUMS_FIELD_NUMBER: _ClassVar[int]
+    PRODUCTS_FIELD_NUMBER: _ClassVar[int]
+    MINIMUM_FIELD_NUMBER: _ClassVar[int]
+    MAXIMUM_FIELD_NUMBER: _ClassVar[int]
+    rows: int
+    counts: _containers.RepeatedScalarFieldContainer[float]
+    sums: _containers.RepeatedScalarFieldContainer[float]
+    products: _containers.RepeatedScalarFieldContainer[float]
+    minimum: _containers.RepeatedScalarFieldContainer[float]
+    maximum: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, rows: _Optional[int] = ..., counts: _Optional[_Iterable[float]] = ..., sums: _Optional[_Iterable[float]] = ..., products: _Optional[_Iterable[float]] = ..., minimum: _Optional[_Iterable[float]] = ..., maximum: _Optional[_Iterable[float]] = ...) -> None: ...
+
+class CalibrateRequest(_message.Message):
+    __slots__ = ("node", "summary", "basis", "approximation_error")
+    NODE_FIELD_NUMBER: _ClassVar[int]
+    SUMMARY_FIELD_NUMBER: _ClassVar[int]
+    BASIS_FIELD_NUMBER: _ClassVar[int]
+    APPROXIMATION_ERROR_FIELD_NUMBER: _ClassVar[int]
+    node: str
+    summary: Summary
+    basis: int
+    approximation_error: float
+    def __init__(self, node: _Optional[str] = ..., summary: _Optional[_Union[Summary, _Mapping]] = ..., basis: _Optional[int] = ..., approximation_error: _Optional[float] = ...) -> None: ...
+
+class CalibrateResponse(_message.Message):
+    __slots__ = ("fleet", "basis", "refit_error")
+    FLEET_FIELD_NUMBER: _ClassVar[int]
+    BASIS_FIELD_NUMBER: _ClassVar[int]
+    REFIT_ERROR_FIELD_NUMBER: _ClassVar[int]
+    fleet: _containers.RepeatedCompositeFieldContainer[ChannelStatistics]
+    basis: Basis
+    refit_error: float
+    def __init__(self, fleet: _Optional[_Iterable[_Union[ChannelStatistics, _Mapping]]] = ..., basis: _Optional[_Union[Basis, _Mapping]] = ..., refit_error: _Optional[float] = ...) -> None: ...
+
+class ChannelStatistics(_message.Message):
+    __slots__ = ("count", "mean", "variance", "minimum", "maximum")
+    COUNT_FIELD_NUMBER: _ClassVar[int]
+    MEAN_FIELD_NUMBER: _ClassVar[int]
+    VARIANCE_FIELD_NUMBER: _ClassVar[int]
+    MINIMUM_FIELD_NUMBER: _ClassVar[int]
+    MAXIMUM_FIELD_NUMBER: _ClassVar[int]
+    count: int
+    mean: float
+    variance: float
+    minimum: float
+    maximum: float
+    def __init__(self, count: _Optional[int] = ..., mean: _Optional[float] = ..., variance: _Optional[float] = ..., minimum: _Optional[float] = ..., maximum: _Optional[float] = ...) -> None: ...
+
+class Basis(_message.Message):
+    __slots__ = ("version", "scales", "axes", "lowest", "highest")
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    SCALES_FIELD_NUMBER: _ClassVar[int]
+    AXES_FIELD_NUMBER: _ClassVar[int]
+    LOWEST_FIELD_NUMBER: _ClassVar[int]
+    HIGHEST_FIELD_NUMBER: _ClassVar[int]
+    version: int
+    scales: _containers.RepeatedScalarFieldContainer[float]
+    axes: _containers.RepeatedScalarFieldContainer[float]
+    lowest: _containers.RepeatedScalarFieldContainer[float]
+    highest: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, version: _Optional[int] = ..., scales: _Optional[_Iterable[float]] = ..., axes: _Optional[_Iterable[float]] = ..., lowest: _Optional[_Iterable[float]] = ..., highest: _Optional[_Iterable[float]] = ...) -> None: ...
+
+class IngestCompressedRequest(_message.Message):
+    __slots__ = ("packets",)
+    PACKETS_FIELD_NUMBER: _ClassVar[int]
+    packets: _containers.RepeatedCompositeFieldContainer[CompressedVitals]
+    def __init__(self, packets: _Optional[_Iterable[_Union[CompressedVitals, _Mapping]]] = ...) -> None: ...
+
+class CompressedVitals(_message.Message):
+    __slots__ = ("patient", "device", "basis", "start", "paces", "decimals", "masks", "numbers")
+    PATIENT_FIELD_NUMBER: _ClassVar[int]
+    DEVICE_FIELD_NUMBER: _ClassVar[int]
+    BASIS_FIELD_NUMBER: _ClassVar[int]
+    START_FIELD_NUMBER: _ClassVar[int]
+    PACES_FIELD_NUMBER: _ClassVar[int]
+    DECIMALS_FIELD_NUMBER: _ClassVar[int]
+    MASKS_FIELD_NUMBER: _ClassVar[int]
+    NUMBERS_FIELD_NUMBER: _ClassVar[int]
+    patient: str
+    device: str
+    basis: int
+    start: float
+    paces: _containers.RepeatedScalarFieldContainer[int]
+    decimals: int
+    masks: _containers.RepeatedScalarFieldContainer[int]
+    numbers: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, patient: _Optional[str] = ..., device: _Optional[str] = ..., basis: _Optional[int] = ..., start: _Optional[float] = ..., paces: _Optional[_Iterable[int]] = ..., decimals: _Optional[int] = ..., masks: _Optional[_Iterable[int]] = ..., numbers: _Optional[_Iterable[int]] = ...) -> None: ...

@@ -54,6 +54,16 @@ class GatewayStub:
                 request_serializer=tocsin_dot_v1_dot_gateway__pb2.ListIntrudersRequest.SerializeToString,
                 response_deserializer=tocsin_dot_v1_dot_gateway__pb2.ListIntrudersResponse.FromString,
                 _registered_method=True)
+        self.Calibrate = channel.unary_unary(
+                '/tocsin.v1.Gateway/Calibrate',
+                request_serializer=tocsin_dot_v1_dot_gateway__pb2.CalibrateRequest.SerializeToString,
+                response_deserializer=tocsin_dot_v1_dot_gateway__pb2.CalibrateResponse.FromString,
+                _registered_method=True)
+        self.IngestCompressed = channel.unary_unary(
+                '/tocsin.v1.Gateway/IngestCompressed',
+                request_serializer=tocsin_dot_v1_dot_gateway__pb2.IngestCompressedRequest.SerializeToString,
+                response_deserializer=tocsin_dot_v1_dot_gateway__pb2.IngestResponse.FromString,
+                _registered_method=True)
 
 
 class GatewayServicer:
@@ -87,6 +97,20 @@ class GatewayServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Calibrate(self, request, context):
+        """Pools a sensor node's summary with the fleet's, and gives the node the basis to compress with.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def IngestCompressed(self, request, context):
+        """As Ingest, for vitals as principal components. FAILED_PRECONDITION means that a basis is not known.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_GatewayServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -109,6 +133,16 @@ def add_GatewayServicer_to_server(servicer, server):
                     servicer.ListIntruders,
                     request_deserializer=tocsin_dot_v1_dot_gateway__pb2.ListIntrudersRequest.FromString,
                     response_serializer=tocsin_dot_v1_dot_gateway__pb2.ListIntrudersResponse.SerializeToString,
+            ),
+            'Calibrate': grpc.unary_unary_rpc_method_handler(
+                    servicer.Calibrate,
+                    request_deserializer=tocsin_dot_v1_dot_gateway__pb2.CalibrateRequest.FromString,
+                    response_serializer=tocsin_dot_v1_dot_gateway__pb2.CalibrateResponse.SerializeToString,
+            ),
+            'IngestCompressed': grpc.unary_unary_rpc_method_handler(
+                    servicer.IngestCompressed,
+                    request_deserializer=tocsin_dot_v1_dot_gateway__pb2.IngestCompressedRequest.FromString,
+                    response_serializer=tocsin_dot_v1_dot_gateway__pb2.IngestResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -219,6 +253,60 @@ class Gateway:
             '/tocsin.v1.Gateway/ListIntruders',
             tocsin_dot_v1_dot_gateway__pb2.ListIntrudersRequest.SerializeToString,
             tocsin_dot_v1_dot_gateway__pb2.ListIntrudersResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Calibrate(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/tocsin.v1.Gateway/Calibrate',
+            tocsin_dot_v1_dot_gateway__pb2.CalibrateRequest.SerializeToString,
+            tocsin_dot_v1_dot_gateway__pb2.CalibrateResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def IngestCompressed(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/tocsin.v1.Gateway/IngestCompressed',
+            tocsin_dot_v1_dot_gateway__pb2.IngestCompressedRequest.SerializeToString,
+            tocsin_dot_v1_dot_gateway__pb2.IngestResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -13,7 +13,7 @@ from tocsin.detectors.contract import View
 from tocsin.engine.bundles import Matrix, feature_matrix
 from tocsin.engine.models import MODELS, Model
 from tocsin.errors import TocsinError
-from tocsin.events import Batch, join_rows
+from tocsin.events import Batch, Vitals, join_rows
 from tocsin.formats import kdd
 from tocsin.formats.batches import read_files
 from tocsin.formats.files import LogFile
@@ -103,6 +103,9 @@ def load_logs(
     logs = [read_log(path, column, settings) for path in track(paths, "Reading logs")]
     if len({log.model.name for log in logs}) > 1:
         raise TocsinError("the files hold different kinds of event; train on one kind at a time")
+    if logs[0].view and logs[0].view.stream == Vitals.stream:
+        name = logs[0].model.name
+        raise TocsinError(f"the {name} model learns from injected faults, not from logs; `make models` rebuilds it")
     if label_file and logs[0].model.name == kdd.NAME:
         raise TocsinError("KDD records carry their label in column 42; leave out --labels")
     if label_file:

@@ -12,6 +12,7 @@ from tocsin.apps.gateway import access
 from tocsin.apps.gateway.ingest import Ingest
 from tocsin.apps.gateway.limits import Context, Slots
 from tocsin.apps.gateway.logins import LISTINGS, Logins
+from tocsin.apps.gateway.vitals import CALIBRATIONS, EXPANSIONS
 from tocsin.config import GatewaySettings
 from tocsin.errors import TocsinError
 from tocsin.rpc import gateway_pb2 as messages
@@ -58,7 +59,7 @@ class Server:
     def __init__(self, settings: GatewaySettings, methods: dict[str, Any]) -> None:
         access.require_safe(settings)
         credentials = access.credentials(settings)
-        threads = settings.max_ingest_calls + LISTINGS + REFLECTIONS + ASSESS_THREADS
+        threads = settings.max_ingest_calls + LISTINGS + CALIBRATIONS + EXPANSIONS + REFLECTIONS + ASSESS_THREADS
         self._server = grpc.server(
             ThreadPoolExecutor(threads, thread_name_prefix="grpc"),
             handlers=[grpc.method_handlers_generic_handler(SERVICE, methods)],

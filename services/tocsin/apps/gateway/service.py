@@ -5,6 +5,7 @@ import sys
 import time
 from contextlib import ExitStack, closing
 
+from tocsin.adapters.fleet import RedisFleet
 from tocsin.adapters.publisher import Publisher
 from tocsin.adapters.redis import StateStore
 from tocsin.adapters.snapshots import RedisSnapshots
@@ -12,11 +13,13 @@ from tocsin.apps.gateway.access import require_safe
 from tocsin.apps.gateway.ingest import Ingest
 from tocsin.apps.gateway.logins import Logins
 from tocsin.apps.gateway.server import Server, handlers
+from tocsin.apps.gateway.vitals import Fleet
 from tocsin.apps.lineup import Lineup
 from tocsin.config import Settings
 from tocsin.detectors.contract import View
 from tocsin.engine.assessor import CONSULTED, Assessor
 from tocsin.engine.bundles import Bundle
+from tocsin.engine.fleet import ClusterHead
 from tocsin.engine.library import Library
 
 log = logging.getLogger(__name__)
@@ -40,7 +43,9 @@ class Gateway:
         snapshots = stack.enter_context(closing(RedisSnapshots(settings)))
         logins = Logins(settings.gateway, Assessor(settings, snapshots, self._bundle), store.intruders)
         ingest = Ingest(settings, stack.enter_context(closing(Publisher(settings.kafka))))
-        server = stack.enter_context(closing(Server(settings.gateway, handlers(ingest, logins))))
+        head = ClusterHead(settings.vitals, stack.enter_context(closing(RedisFleet(settings))))
+        methods = handlers(ingest, logins) | Fleet(settings.gateway, head, ingest).handlers()
+        server = stack.enter_context(closing(Server(settings.gateway, methods)))
         log.info("serving gRPC", extra={"address": server.address})
 
     def poll(self) -> None:
