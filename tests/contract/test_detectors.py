@@ -23,7 +23,13 @@ SETTINGS = Settings(state={"idle_seconds": 1800}, logins={"idle_seconds": 86400}
 ROOMY, CRAMPED = 1 << 16, 32
 # Views that hold the whole site as one entity, and the most that an entity of each view may take in the store.
 WHOLE = {"logins-site"}
-STATE_BYTES = {"logins-user": 1600, "logins-site": 34_000, "logins-typing": 3800, "vitals-patient": 8192, "clicks-user": 16_384}
+STATE_BYTES = {
+    "logins-user": 1600,
+    "logins-site": 34_000,
+    "logins-typing": 3800,
+    "vitals-patient": 8192,
+    "clicks-user": 16_384,
+}
 
 pytestmark = pytest.mark.parametrize("view", VIEWS, ids=lambda view: view.name)
 

@@ -60,4 +60,9 @@ def formats(settings: InputSettings, latest: Callable[[], float], title: str | N
 
 
 def packers(settings: InputSettings) -> dict[str, Packer]:
-    return {Flow.stream: FlowPacker(), Login.stream: LoginPacker(settings), Click.stream: ClickPacker(settings), Vitals.stream: VitalsPacker()}
+    return {
+        Flow.stream: FlowPacker(),
+        Login.stream: LoginPacker(settings),
+        Click.stream: ClickPacker(settings),
+        Vitals.stream: VitalsPacker(),
+    }

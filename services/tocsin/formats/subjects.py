@@ -3,12 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import msgspec
 import numpy as np
 
 from tocsin.events import Batch, Bytes, Rows
 from tocsin.events.rows import ABSENT
-from tocsin.formats.codes import epoch_seconds
 from tocsin.formats.packing import encode_timed, finish
 from tocsin.methods.compiled import compiled
 from tocsin.methods.hashing import short_hash
