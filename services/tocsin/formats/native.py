@@ -8,14 +8,13 @@ from msgspec.structs import astuple
 
 from tocsin.events import Click, Event, Flow, Login, Vitals
 from tocsin.events.vitals import CHANNELS
-from tocsin.formats.outcomes import Ignored, Rejected, shown
+from tocsin.formats.outcomes import Rejected, shown
 from tocsin.formats.packing import require_subject
 from tocsin.formats.shapes import Field, Format, Shape, guard, native_fields, type_name
 
 OneEvent = TypeVar("OneEvent", bound=Event)
 
 _TYPES = {type_name(native): native for native in (Flow, Login, Click, Vitals)}
-_READ = Flow, Login, Click, Vitals
 # A reading with only such keys would pass for one with no signal.
 _MISNAMED = ("HR", "hr", "heartRate", "SpO2", "SPO2", "SBP", "sbp")
 
@@ -30,8 +29,6 @@ def _stated(kind: Any) -> type[Event] | None:
         return None
     if not isinstance(kind, str) or kind not in _TYPES:
         raise Rejected(f"type is {shown(kind)}, but an event's is one of {', '.join(_TYPES)}")
-    if _TYPES[kind] not in _READ:
-        raise Ignored(f"no detector reads {kind} events")
     return _TYPES[kind]
 
 
@@ -70,7 +67,7 @@ class Native(Format):
     name = "native"
     tables = tuple(
         Shape((Field("type", ("type",), str), *_own_fields(native)), finish=partial(_row, native), native=native)
-        for native in _READ
+        for native in _TYPES.values()
     )
     unset = ""
 

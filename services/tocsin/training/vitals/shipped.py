@@ -67,7 +67,7 @@ class Unbundled:
     def score(self, observation: Observation) -> Scores:
         probabilities = self.graph(feature_matrix(observation.features, self.names))
         values, own = attack_scores(probabilities), probabilities[observation.scored]
-        return Scores(values, SCORE, self.threshold, self.least_threshold, lambda _: [], own)
+        return Scores(values, SCORE, self.threshold, self.least_threshold, lambda features, against=None: [], own)
 
 
 Trial = Sequence[tuple[Recording, Scorer]]
