@@ -160,3 +160,18 @@ def test_logins_and_clicks_name_an_account_alike():
     name = "CORP\\Kim"
     finding = scanned([*history(user=name), *visit(LATER, STRANGE, 30, user=name)]).findings[0]
     assert finding.subject_key == f"user:{parsed([login(user=name)])[0]['user']}" == "user:kim"
+
+
+@pytest.mark.parametrize(
+    ("address", "is_scraping"),
+    [
+        ("/socket.io/?EIO=4&transport=polling&t=Ox{}a&sid=abc", False),
+        ("/inbox?since={}", False),
+        ("/inbox?from=2026-01-31T12:00:00.{}Z", False),
+        ("/poll?1700000000{}", False),
+        ("/viewtopic.php?t={}", True),
+        ("/search?page={}&_=1700000000000", True),
+    ],
+)
+def test_tab_that_polls_with_a_changing_query_is_no_scraper(address, is_scraping):
+    assert bool(raised([click(25 * at, address.format(at)) for at in range(100, 400)])) == is_scraping

@@ -31,8 +31,14 @@ _ID = re.compile(
     )(?=(?:\.[a-z][a-z\d]{1,4})?(?:/|$))""",
     re.VERBOSE,
 )
-# A script that polls one address adds the time to it, to get past caches.
-_CACHE_BUSTER = re.compile(r"=(?:1\d{9}(?:\d{3})?|0\.\d+)(?=&|$)")
+# A page that polls one address adds the time to it, a nonce to get past caches, or how far it has read.
+_CACHE_BUSTER = re.compile(
+    r"""[=?&](?:1\d{9}(?:\d{3}){0,2}(?:\.\d+)?|0\.\d+|\d{4}-\d\d-\d\dT[^&]*+)(?=&|$)
+      | [?&](?:_|ts|cb|rnd|rand|random|nonce|nocache|timestamp|since|last_?event_?id|ack)=[^&]*+
+      | [?&]EIO=.*  # Socket.IO
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+[a-zA-Z]*")
 _ENDING = re.compile(r"(?<=\w\w\w)(?:ed|e?s|e|al|ure)$")
 _FAILED = ("fail", "error", "invalid", "denied")
@@ -92,7 +98,7 @@ class Actions:
     def encode(self, action: str) -> tuple[bytes, str]:
         """The template, after 9 bytes for a row: its hash, its marks, and a hash of the very item."""
         template = printable(self.template(normalize("NFKC", action)))[:MAX_TEMPLATE]
-        whole = (_CACHE_BUSTER.sub("", action) if "=" in action else action).encode()
+        whole = (_CACHE_BUSTER.sub("", action) if "?" in action else action).encode()
         return self._described[template] + zlib.crc32(whole).to_bytes(4), template
 
     def _describe(self, template: str) -> bytes:
