@@ -12,7 +12,7 @@ from tocsin.config.clicks import ClickInput
 from tocsin.events import Click
 from tocsin.events.clicks import Request, Status
 from tocsin.events.rows import ABSENT, MAX_TEXT, Name, Text, Time
-from tocsin.formats.actions import Actions
+from tocsin.formats.actions import FETCHES, Actions
 from tocsin.formats.codes import Codes
 from tocsin.formats.outcomes import Ignored, Rejected, shown
 from tocsin.formats.shapes import Decode, Field, Format, Shape, guard
@@ -123,7 +123,9 @@ class AccessLog(Format):
             raise Ignored("a static asset; input.clicks.assets lists their extensions")
         if ip is None and (user is None or user in ABSENT):
             raise Rejected("the client is a host name, not an address, and there is no user; turn off name lookups")
-        return Request(time, target[:MAX_TEXT], user, ip, session, status, agent, "GET" if method == "HEAD" else method)
+        return Request(
+            time, target[:MAX_TEXT], user, ip, session, status, agent, "GET" if method in FETCHES else method
+        )
 
     def _head(self, head: str) -> tuple[str, str | None, str | None]:
         """The addresses as written, the client among them, and the user."""

@@ -15,9 +15,11 @@ from tocsin.formats.identities import printable
 
 MAX_TEMPLATE = 200
 MAX_SEGMENTS = 8
+FETCHES = ("GET", "HEAD", "OPTIONS")
 
 _ORIGIN = re.compile(r"[a-zA-Z][\w+.-]*://(?:[^/?#]*@)?([^/?#]*)")
 _METHOD = re.compile(r"(?:GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS) (?=/)")
+_FETCHES = tuple(f"{method} /" for method in FETCHES)
 _PARAMETERS = re.compile(r";[^/]*")
 _ID = re.compile(
     r"""/(?:
@@ -42,6 +44,9 @@ _CACHE_BUSTER = re.compile(
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+[a-zA-Z]*")
 _ENDING = re.compile(r"(?<=\w\w\w)(?:ed|e?s|e|al|ure)$")
 _FAILED = ("fail", "error", "invalid", "denied")
+# With one of these words, an action only reports on a play or a login, or tells about something.
+_PASSIVE = ("heartbeat", "progress", "position", "status", "ping", "poll", "help", "faq", "docs", "blog", "policy")
+_CHANGING = ("change", "reset", "update")
 
 
 def _stems(text: str) -> frozenset[str]:
@@ -67,6 +72,7 @@ class Actions:
             PLAY: _phrases(settings.play_actions),
             REFUSED: _phrases(_FAILED),
         }
+        self._passive, self._changing = _stems(" ".join(_PASSIVE)), _stems(" ".join(_CHANGING))
         self._telling = frozenset().union(*chain(*self._kinds.values()))
         self._described = Codes(self._describe, MAX_TEMPLATE)
 
@@ -103,10 +109,12 @@ class Actions:
 
     def _describe(self, template: str) -> bytes:
         stems = _stems(unquote(template))
-        kinds = () if stems.isdisjoint(self._telling) else self._kinds.items()
+        kinds = self._kinds.items() if stems & self._telling and not stems & self._passive else ()
         marks = sum(mark for mark, phrases in kinds if any(map(stems.issuperset, phrases)))
-        if not marks & ATTEMPT:
-            marks &= ~REFUSED
-        else:
-            marks &= ~SENSITIVE  # Giving a password or a second factor changes neither.
+        if marks & SENSITIVE and stems & self._changing:
+            marks &= ~ATTEMPT
+        if marks & (ATTEMPT | REFUSED):
+            marks &= ~SENSITIVE  # Giving a password changes nothing, and neither does a change that fails.
+        if not marks & ATTEMPT or template.startswith(_FETCHES):
+            marks &= ~(ATTEMPT | REFUSED)
         return struct.pack(">IB", zlib.crc32(template.encode()) or 1, marks | ASSET * self.is_asset(template))
