@@ -146,6 +146,12 @@ def test_action_becomes_a_template(action, template):
         (line(request="POST /wp-login.php HTTP/1.1"), ATTEMPT),
         (line(request="POST /signin HTTP/1.1", status=403), ATTEMPT | REFUSED),
         (line(status=401), 0),
+        (line(request="POST /oauth/token HTTP/1.1"), 0),
+        (line(request="POST /oauth/token HTTP/1.1", status=400), ATTEMPT | REFUSED),
+        (line(request="POST /api/v1/sessions HTTP/1.1", status=401), ATTEMPT | REFUSED),
+        (line(request="GET /api/session HTTP/1.1", status=401), 0),
+        (click(action="/inbox", status=401, session="s"), 0),
+        (click(action="/login", status=401, session="s"), ATTEMPT | REFUSED),
     ],
 )
 def test_kind_of_an_action(record, marks):

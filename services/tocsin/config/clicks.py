@@ -23,8 +23,12 @@ class ClickInput(Section):
         description="Actions that have all the words of one entry, in any order, raise a takeover's severity",
     )  # fmt: skip
     login_actions: Names = Field(
-        default=["login", "log in", "logon", "signin", "sign in", "authenticate", "oauth token", "xmlrpc"],
+        default=["login", "log in", "logon", "signin", "sign in", "authenticate", "xmlrpc"],
         description="The same for attempts to log in",
+    )
+    login_endpoints: Names = Field(
+        default=["token", "session", "auth"],
+        description="A path that ends in one of these is an attempt to log in only when it is refused",
     )
     play_actions: Names = Field(
         default=["play", "playback start", "stream id", "listen"], description="The same for plays of a track or video"

@@ -15,6 +15,8 @@ from tocsin.formats.identities import printable
 
 MAX_TEMPLATE = 200
 MAX_SEGMENTS = 8
+ENDPOINT = 128
+"""A mark that the packer settles by the status, and that no row keeps."""
 FETCHES = ("GET", "HEAD", "OPTIONS")
 
 _ORIGIN = re.compile(r"[a-zA-Z][\w+.-]*://(?:[^/?#]*@)?([^/?#]*)")
@@ -73,6 +75,7 @@ class Actions:
             REFUSED: _phrases(_FAILED),
         }
         self._passive, self._changing = _stems(" ".join(_PASSIVE)), _stems(" ".join(_CHANGING))
+        self._endpoints = _phrases(settings.login_endpoints)
         self._telling = frozenset().union(*chain(*self._kinds.values()))
         self._described = Codes(self._describe, MAX_TEMPLATE)
 
@@ -117,4 +120,6 @@ class Actions:
             marks &= ~SENSITIVE  # Giving a password changes nothing, and neither does a change that fails.
         if not marks & ATTEMPT or template.startswith(_FETCHES):
             marks &= ~(ATTEMPT | REFUSED)
+        if not (marks or template.startswith(_FETCHES)) and _stems(template.rpartition("/")[2]) in self._endpoints:
+            marks = ENDPOINT
         return struct.pack(">IB", zlib.crc32(template.encode()) or 1, marks | ASSET * self.is_asset(template))

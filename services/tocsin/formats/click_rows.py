@@ -8,7 +8,7 @@ from tocsin.config import InputSettings
 from tocsin.events import CLICK, Batch, Bytes, Row, Rows
 from tocsin.events.clicks import ATTEMPT, CRAWLER, REFUSED
 from tocsin.events.rows import ABSENT, MAX_TEXT
-from tocsin.formats.actions import Actions
+from tocsin.formats.actions import ENDPOINT, Actions
 from tocsin.formats.codes import LARGEST_EPOCH, Codes
 from tocsin.formats.identities import Identities, digest
 from tocsin.formats.outcomes import Rejected
@@ -22,8 +22,11 @@ _NO_ACTION = "action is missing, but every click needs one"
 
 @compiled
 def _settle_attempt(row: Row, is_fetch: bool) -> None:
-    """A 401 that names nobody is a mere challenge, or an expired token."""
-    if row.status == 401 and row.user[0] != 0:
+    """A 401 that names nobody is a mere challenge, and one within a session says that the session has expired."""
+    if row.marks & ENDPOINT:
+        row.marks &= ~ENDPOINT
+        row.marks |= ATTEMPT * (400 <= row.status <= 403)
+    if row.status == 401 and row.user[0] != 0 and row.session == 0:
         row.marks |= ATTEMPT | REFUSED
     elif row.marks & ATTEMPT and is_fetch:
         row.marks &= ~(ATTEMPT | REFUSED)
@@ -46,11 +49,11 @@ def _fill(data: Bytes, rows: Rows, lefts: Rows) -> None:
         row.action, row.item = big_endian(data, at + 4, 4), big_endian(data, at + 9, 4)
         row.marks = data[at + 8] | CRAWLER * (data[at + 1] == TRUE)
         row.user[0], row.user[1] = big_endian(data, at + 15, 8), big_endian(data, at + 23, 8)
-        _settle_attempt(row, data[at] == TRUE)
-        row.text_start = at + 31
+        is_fetch, row.text_start = data[at] == TRUE, at + 31
         row.session, at = hash_text(data, read_text(data, read_text(data, at + 31)[1])[1], False)
         at = read_text(data, at)[1]
         row.text_size = at - row.text_start
+        _settle_attempt(row, is_fetch)
 
 
 class ClickPacker:
