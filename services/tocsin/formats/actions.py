@@ -22,6 +22,7 @@ FETCHES = ("GET", "HEAD", "OPTIONS")
 _ORIGIN = re.compile(r"[a-zA-Z][\w+.-]*://(?:[^/?#]*@)?([^/?#]*)")
 _METHOD = re.compile(r"(?:GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS) (?=/)")
 _FETCHES = tuple(f"{method} /" for method in FETCHES)
+_STRAY_QUERY = re.compile(r"%3[fF]|%23|&(?=[\w.-]++=)")
 _PARAMETERS = re.compile(r";[^/]*")
 _ID = re.compile(
     r"""/(?:
@@ -31,6 +32,8 @@ _ID = re.compile(
       | (?=[^/]*?(?:[A-Z][a-z]?+[A-Z\d][^/]*?){3})[^/]*? # a token of mixed case,
       | [^/]*@[^/]*+                                     # a mail address or a handle,
       | (?:[^/-]*+-){4}[^/]*?                            # a title,
+      | [^/=]*+=[^/]*+                                   # a parameter,
+      | [a-z\d]{20}[^/]*?                                 # more letters than a word has,
       | [^/]{33,}?                                       # or anything long.
     )(?=(?:\.[a-z][a-z\d]{1,4})?(?:/|$))""",
     re.VERBOSE,
@@ -87,9 +90,10 @@ class Actions:
 
     def template(self, action: str) -> str:
         """A host's or an event's name stays as it is. A template is its own template."""
-        if "/" not in action and "=" not in action:
+        if "/" not in action and "=" not in action and ("?" not in action or " " in action):
             return action[:MAX_TEMPLATE]
         path = action.partition("?")[0].partition("#")[0]
+        path = _STRAY_QUERY.split(path, 1)[0] if "%" in path or "&" in path else path
         if path[:1] != "/":
             if start := _METHOD.match(path):
                 return start[0] + self.template(path[start.end() :])
