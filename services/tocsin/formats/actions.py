@@ -23,6 +23,8 @@ _ORIGIN = re.compile(r"[a-zA-Z][\w+.-]*://(?:[^/?#]*@)?([^/?#]*)")
 _METHOD = re.compile(r"(?:GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS) (?=/)")
 _FETCHES = tuple(f"{method} /" for method in FETCHES)
 _STRAY_QUERY = re.compile(r"%3[fF]|%23|&(?=[\w.-]++=)")
+# Servers run the same page whatever follows these, so a client could add `.css` to any request.
+_DISGUISE = re.compile(r"[;#]|\.php/")
 _PARAMETERS = re.compile(r";[^/]*")
 _ID = re.compile(
     r"""/(?:
@@ -86,7 +88,7 @@ class Actions:
         if "." not in action:
             return False
         path, _, extension = action.partition("?")[0].rpartition(".")
-        return extension.lower() in self._assets and "/" in path
+        return extension.lower() in self._assets and "/" in path and not _DISGUISE.search(path)
 
     def template(self, action: str) -> str:
         """A host's or an event's name stays as it is. A template is its own template."""
