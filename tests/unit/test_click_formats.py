@@ -202,3 +202,21 @@ def test_damaged_records_read_the_same_alone_and_after_a_sound_one():
         cuts = [(at, rng.choice(["", '"', " ", "-", "x", "\\"])) for at in rng.sample(range(len(record)), 40)]
         for damaged in [*others, *(record[:at] + put + record[at + 1 :] for at, put in cuts)]:
             assert outcome(read([record, damaged]), 1) == outcome(read([damaged]), 0), damaged
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "<190>Jan 31 13:00:05 web {}: ",
+        "2026-01-31T13:00:05+01:00 web {}[7]: ",
+        "<190>1 2026-01-31T12:00:05Z web {} 7 - - ",
+    ],
+)
+def test_access_lines_among_others_behind_a_syslog_header(header):
+    request, cron = header.format("nginx") + line(tail=""), header.format("cron") + "job done"
+    posing = header.format("sshd") + f"Invalid user {line(tail='')} from 192.0.2.9 port 22"
+    reading = read([cron, request, request, posing, request, cron])
+    assert reading.batches["clicks"].events["offset"].tolist() == [1, 2, 4]
+    assert reading.batches["logins"].events["offset"].tolist() == [3]
+    assert [skip.rejected for skip in reading.skips] == [False, False]
+    assert parsed([request]) == parsed([request], format="access-log") == [EVENT | {"status": 200}]

@@ -16,6 +16,7 @@ from tocsin.formats.actions import FETCHES, Actions
 from tocsin.formats.codes import Codes
 from tocsin.formats.outcomes import Ignored, Rejected, shown
 from tocsin.formats.shapes import Decode, Field, Format, Shape, guard
+from tocsin.formats.syslog import other_message
 from tocsin.formats.wall_clock import MONTHS
 
 _STAMP = re.compile(rf"\[?(\d\d/(?:{'|'.join(MONTHS)})/\d{{4}}:\d\d:\d\d):(\d\d(?:\.\d+)?) ([+-]\d{{4}})\]?")
@@ -72,9 +73,18 @@ class AccessLog(Format):
     def line_decoder(self, line: str) -> Decode | None:
         if _ERROR.match(line):
             raise Ignored("a line of the server's error log")
+        return self._line if self._is_line(line) else self._syslog_line if self.is_in_syslog(line) else None
+
+    def is_in_syslog(self, line: str) -> bool:
+        return '] "' in line and self._is_line(other_message(line))
+
+    def _is_line(self, line: str) -> bool:
         with suppress(ValueError):
-            return self._line if (found := _LINE.fullmatch(line)) and self._heads[found[1].rpartition("[")[0]] else None
-        return None
+            return bool((found := _LINE.fullmatch(line)) and self._heads[found[1].rpartition("[")[0]])
+        return False
+
+    def _syslog_line(self, line: bytes) -> Request:
+        return self._line(other_message(line.decode().rstrip("\r\n")).encode())
 
     def recognise(self, document: dict[str, Any]) -> Shape | None:
         scalars = {key for key, value in document.items() if not isinstance(value, dict | list)}

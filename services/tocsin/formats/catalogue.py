@@ -36,6 +36,7 @@ def formats(settings: InputSettings, latest: Callable[[], float], title: str | N
     """`latest` gives the time after which a stamp with no year belongs to the year before."""
     clock = WallClock(settings.timezone, latest)
     mappings = [Mapped(*mapping) for mapping in settings.mappings.items()]
+    access_log = AccessLog(settings.clicks)
     known: list[Format] = [
         *(provider(mappings) for provider in (Okta, Entra, Auth0, Windows, Ecs)),
         Keycloak(mappings, clock),
@@ -45,8 +46,8 @@ def formats(settings: InputSettings, latest: Callable[[], float], title: str | N
         AwsVpc(),
         Segment(),
         Snowplow(),
-        Sshd(clock),
-        AccessLog(settings.clicks),
+        Sshd(clock, access_log.is_in_syslog if settings.format is None else lambda line: False),
+        access_log,
         Fhir(settings.timezone),
         Hl7(clock),
         Monitor(title),

@@ -1,7 +1,7 @@
 """sshd and PAM, as syslog lines or as the JSON that journald and log shippers make of them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
@@ -12,25 +12,16 @@ from tocsin.formats.auth_messages import is_about_logins, read_message
 from tocsin.formats.codes import epoch_seconds
 from tocsin.formats.outcomes import Ignored, NoRecord, Rejected
 from tocsin.formats.shapes import Decode, Field, Format, Path, Shape, guard, lookup
-from tocsin.formats.wall_clock import MONTHS, NO_TIME, WallClock
+from tocsin.formats.syslog import RFC_3339, RFC_5424, TRADITIONAL, YEARLESS
+from tocsin.formats.wall_clock import NO_TIME, WallClock
 
-_YEARLESS = rf"({'|'.join(MONTHS)}) +(\d\d?) ([012]\d):([0-5]\d):([0-6]\d(?:\.\d+)?)"
-_ISO = r"(\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:?\d\d)?)"
-# The host, BusyBox's facility, the program with its process, and the message.
-_REST = r" (?:([^\s\[]{1,255}+)(?<!:) )?(?:\w++\.\w++ )??([^\s:\[]++)(?:\[(\d{1,10})\])?:(?: (.*))?"
-_TRADITIONAL = re.compile(rf"(?:<\d{{1,3}}>)?{_YEARLESS}(?:{_REST}| .*)")
-_RFC_3339 = re.compile(rf"(?:<\d{{1,3}}>)?{_ISO}{_REST}")
-_RFC_5424 = re.compile(
-    rf"(?:\d+ )?<\d{{1,3}}>1 (?:{_ISO}|-) (\S+) (\S+) (\S+) \S+ "
-    r'(?:-|(?:\[(?:[^"\]]|"(?:[^"\\]|\\.)*+")*+\])++)(?: \ufeff?(.*))?'
-)
 # A message with no header, as from `journalctl -o cat` or `sshd -e`.
 _BARE = re.compile(
     r" *(?:(?:Accepted|Failed|Partial|Postponed) \S+ for |Invalid user |pam_unix\(|PAM \d+ more |Received disconnect "
     r"|Connection (?:closed|reset) by |Disconnect(?:ed from|ing) |Server listening on |error: (?:PAM|maximum))(.*)"
 )
 _JOURNAL_NOTE = re.compile(r"-- (Boot \w+|Reboot|No entries|(Logs|Journal) begins? at .*) --")
-_STAMP = re.compile(rf"(?:<\d{{1,3}}>)?{_YEARLESS} ".encode())
+_STAMP = re.compile(rf"(?:<\d{{1,3}}>)?{YEARLESS} ".encode())
 
 # Where journald, rsyslog, Vector, Fluent Bit and Filebeat keep each part. The first that a record has holds.
 _PARTS: dict[str, tuple[Any, Sequence[str]]] = {
@@ -84,12 +75,13 @@ def last_stamp(lines: Sequence[bytes], clock: WallClock) -> float | None:
 class Sshd(Format):
     name = "sshd"
 
-    def __init__(self, clock: WallClock) -> None:
-        self._clock = clock
+    def __init__(self, clock: WallClock, is_request: Callable[[str], bool]) -> None:
+        """`is_request` tells the syslog lines that are left to the reader of access logs."""
+        self._clock, self._is_request = clock, is_request
         self._decoders: list[tuple[re.Pattern[str], Decode]] = [
-            (_TRADITIONAL, self._traditional),
-            (_RFC_3339, self._rfc_3339),
-            (_RFC_5424, self._rfc_5424),
+            (TRADITIONAL, self._traditional),
+            (RFC_3339, self._rfc_3339),
+            (RFC_5424, self._rfc_5424),
             (_BARE, self._bare),
         ]
 
@@ -97,11 +89,7 @@ class Sshd(Format):
         if not ((message := _path(document, "message")) and (program := _path(document, "program"))):
             return None
         text = str(lookup(document, message))
-        if (
-            not is_about_logins(str(lookup(document, program)), text)
-            or _TRADITIONAL.match(text)
-            or _RFC_3339.match(text)
-        ):
+        if not is_about_logins(str(lookup(document, program)), text) or TRADITIONAL.match(text) or RFC_3339.match(text):
             return None
         if not _path(document, "time"):
             raise Rejected("the entry has no time; keep journald's __REALTIME_TIMESTAMP, or the shipper's timestamp")
@@ -115,28 +103,29 @@ class Sshd(Format):
     def line_decoder(self, line: str) -> Decode | None:
         if _JOURNAL_NOTE.fullmatch(line):
             raise NoRecord("a note by journalctl")
+        if self._is_request(line):
+            return None
         return next((decode for pattern, decode in self._decoders if pattern.fullmatch(line)), None)
 
     def _traditional(self, line: bytes) -> Any:
-        month, day, hour, minute, second, *rest = _groups(_TRADITIONAL, line)
+        month, day, hour, minute, second, *rest = self._groups(TRADITIONAL, line)
         if rest[1] is None:
             raise Ignored("a syslog line that names no program")
         return _read(self._clock.yearless(month, day, hour, minute, second), *rest)
 
     def _rfc_3339(self, line: bytes) -> Any:
-        time, *rest = _groups(_RFC_3339, line)
+        time, *rest = self._groups(RFC_3339, line)
         return _read(self._clock.iso(time), *rest)
 
     def _rfc_5424(self, line: bytes) -> Any:
-        time, *rest = _groups(_RFC_5424, line)
+        time, *rest = self._groups(RFC_5424, line)
         return _read(self._clock.iso(time) if time else NO_TIME, *rest)
 
     def _bare(self, line: bytes) -> Any:
-        _groups(_BARE, line)
+        self._groups(_BARE, line)
         return read_message(NO_TIME, "sshd", None, line.decode())
 
-
-def _groups(pattern: re.Pattern[str], line: bytes) -> tuple[Any, ...]:
-    if found := pattern.fullmatch(line.decode().rstrip("\r\n")):
-        return found.groups()
-    raise ValueError("a line of another kind")
+    def _groups(self, pattern: re.Pattern[str], line: bytes) -> tuple[Any, ...]:
+        if (found := pattern.fullmatch(text := line.decode().rstrip("\r\n"))) and not self._is_request(text):
+            return found.groups()
+        raise ValueError("a line of another kind")
