@@ -152,6 +152,8 @@ def test_action_becomes_a_template(action, template):
         (line(request="POST /signin HTTP/1.1", status=403), ATTEMPT | REFUSED),
         (line(request="POST /wp-login.php/a.css HTTP/1.1"), ATTEMPT),
         (line(request="POST /login;.js HTTP/1.1"), ATTEMPT),
+        (line(request="POST /blog/wp-login.php HTTP/1.1"), ATTEMPT),
+        (line(request="POST /wp-login.php/status HTTP/1.1"), ATTEMPT),
         (line(status=401), 0),
         (line(request="POST /oauth/token HTTP/1.1"), 0),
         (line(request="POST /oauth/token HTTP/1.1", status=400), ATTEMPT | REFUSED),

@@ -44,15 +44,16 @@ _ID = re.compile(
 _CACHE_BUSTER = re.compile(
     r"""[=?&](?:1\d{9}(?:\d{3}){0,2}(?:\.\d+)?|0\.\d+|\d{4}-\d\d-\d\dT[^&]*+)(?=&|$)
       | [?&](?:_|ts|cb|rnd|rand|random|nonce|nocache|timestamp|since|last_?event_?id|ack)=[^&]*+
-      | [?&]EIO=.*  # Socket.IO
+      | (?<=transport=polling)&t=[^&]*+  # Socket.IO
     """,
     re.VERBOSE | re.IGNORECASE,
 )
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+[a-zA-Z]*")
 _ENDING = re.compile(r"(?<=\w\w\w)(?:ed|e?s|e|al|ure)$")
 _FAILED = ("fail", "error", "invalid", "denied")
-# With one of these words, an action only reports on a play or a login, or tells about something.
-_PASSIVE = ("heartbeat", "progress", "position", "status", "ping", "poll", "help", "faq", "docs", "blog", "policy")
+# An action that ends in one of these only reports on a play, a login or a change.
+_REPORTING = ("heartbeat", "progress", "position", "status", "ping", "poll")
+_READING = ("help", "faq", "docs", "blog", "policy")
 _CHANGING = ("change", "reset", "update")
 
 
@@ -79,7 +80,7 @@ class Actions:
             PLAY: _phrases(settings.play_actions),
             REFUSED: _phrases(_FAILED),
         }
-        self._passive, self._changing = _stems(" ".join(_PASSIVE)), _stems(" ".join(_CHANGING))
+        self._reporting, self._reading, self._changing = map(_stems, map(" ".join, (_REPORTING, _READING, _CHANGING)))
         self._endpoints = _phrases(settings.login_endpoints)
         self._telling = frozenset().union(*chain(*self._kinds.values()))
         self._described = Codes(self._describe, MAX_TEMPLATE)
@@ -117,15 +118,16 @@ class Actions:
         return self._described[template] + zlib.crc32(whole).to_bytes(4), template
 
     def _describe(self, template: str) -> bytes:
-        stems = _stems(unquote(template))
-        kinds = self._kinds.items() if stems & self._telling and not stems & self._passive else ()
+        stems, last = _stems(unquote(template)), _stems(template.rpartition("/")[2])
+        is_report = last & self._reporting and not _DISGUISE.search(template)
+        kinds = self._kinds.items() if stems & self._telling and not is_report else ()
         marks = sum(mark for mark, phrases in kinds if any(map(stems.issuperset, phrases)))
         if marks & SENSITIVE and stems & self._changing:
             marks &= ~ATTEMPT
-        if marks & (ATTEMPT | REFUSED):
-            marks &= ~SENSITIVE  # Giving a password changes nothing, and neither does a change that fails.
+        if marks & (ATTEMPT | REFUSED) or stems & self._reading:
+            marks &= ~SENSITIVE  # Giving a password, failing or reading about it changes nothing.
         if not marks & ATTEMPT or template.startswith(_FETCHES):
             marks &= ~(ATTEMPT | REFUSED)
-        if not (marks or template.startswith(_FETCHES)) and _stems(template.rpartition("/")[2]) in self._endpoints:
+        if not (marks or template.startswith(_FETCHES)) and last in self._endpoints:
             marks = ENDPOINT
         return struct.pack(">IB", zlib.crc32(template.encode()) or 1, marks | ASSET * self.is_asset(template))
