@@ -125,8 +125,8 @@ class View:
     reads_texts: bool = True
     census: Callable[[Rows], Population] | None = None
     """Counts the population that its features are measured against."""
-    census_features: tuple[str, ...] = ()
-    """Those that are 0 for a bundle with no population."""
+    census_features: Mapping[str, float] = field(default_factory=dict)
+    """Those that need the population, and their values without one."""
     classes: tuple[str, ...] = ("benign", "attack")
     """What its model tells apart. The first is the harmless one."""
 

@@ -39,7 +39,8 @@ class Holdout:
         """A feature that the rows lack is given as missing. A bundle gains nothing from another's population."""
         padded = np.column_stack([self.matrix, np.full(len(self.matrix), np.nan, np.float32)])
         if not bundle.population.users:
-            counted = [name for view in VIEWS if view.model == bundle.manifest.name for name in view.census_features]
-            padded[:, np.flatnonzero(np.isin(self.names, counted))] = 0
+            views = [view for view in VIEWS if view.model == bundle.manifest.name]
+            for name, value in (pair for view in views for pair in view.census_features.items()):
+                padded[:, np.flatnonzero(np.isin(self.names, name))] = value
         columns = [self.names.index(name) if name in self.names else -1 for name in bundle.manifest.features]
         return attack_scores(bundle.graph(padded.take(columns, axis=1)))

@@ -17,7 +17,7 @@ _view = partial(
     model_features=tuple(fold.DESCRIPTIONS),
     classes=CLASSES,
     census=crowd.census,
-    census_features=habits.COUNTED,
+    census_features=dict.fromkeys(habits.COUNTED, 0),
 )
 USER = _view("clicks-user", key_hashes=subjects.user_hashes, detector=UserDetector, selects=keys.name_a_user)
 SOURCE = _view("clicks-source", key_hashes=subjects.source_hashes, detector=SourceDetector, selects=keys.are_anonymous)

@@ -1,5 +1,7 @@
 """Logins, seen from the account, from the address and across the site."""
 
+import math
+
 from tocsin.detectors.contract import View
 from tocsin.detectors.logins import familiarity, keys, site_fold, source_fold, typing_fold, user_fold
 from tocsin.detectors.logins.site import SiteDetector
@@ -21,6 +23,7 @@ USER = View(
     false_positives=0.003,
     selects=keys.name_an_account,
     census=familiarity.census,
+    census_features={name: math.nan for name in familiarity.DESCRIPTIONS if name.endswith("_crowd")},
 )
 SOURCE = View(
     "logins",
