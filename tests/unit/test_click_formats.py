@@ -222,3 +222,8 @@ def test_access_lines_among_others_behind_a_syslog_header(header):
     assert reading.batches["logins"].events["offset"].tolist() == [3]
     assert [skip.rejected for skip in reading.skips] == [False, False]
     assert parsed([request]) == parsed([request], format="access-log") == [EVENT | {"status": 200}]
+
+
+def test_address_that_a_segment_call_withholds_is_nobodys():
+    (event,) = parsed([json.dumps(TRACK | {"context": {"ip": "0.0.0.0"}})])
+    assert "ip" not in event

@@ -1,6 +1,7 @@
 """Segment's `track`, `page` and `screen` calls, alone or in batches."""
 
 from datetime import MAXYEAR
+from ipaddress import IPv4Address
 from typing import Any, Literal
 
 import msgspec
@@ -11,6 +12,8 @@ from tocsin.formats.outcomes import Ignored, Rejected, shown
 from tocsin.formats.shapes import Field, Format, Shape, lookup
 
 CLICKS, OTHERS = ("track", "page", "screen"), ("identify", "group", "alias", "delete")
+# What a site sends in place of an address that it does not want recorded.
+_WITHHELD = str(IPv4Address(0))
 
 _FIELDS = {
     "kind": ("type", Literal["track", "page", "screen"]),
@@ -44,7 +47,8 @@ def _click(record: Any) -> Click:
         raise Rejected(f"{missing} is missing, but every call needs one")
     if isinstance(time, float) and time <= MAXYEAR:
         raise Rejected(f"timestamp is {time:g}, but a click needs more than a year, such as 2026-01-31T12:00:00Z")
-    return Click(time, action[:MAX_TEXT], user, record.ip, record.session, None, record.user_agent)
+    ip = None if record.ip == _WITHHELD else record.ip
+    return Click(time, action[:MAX_TEXT], user, ip, record.session, None, record.user_agent)
 
 
 _CALL = Shape(
