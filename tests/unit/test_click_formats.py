@@ -227,3 +227,8 @@ def test_access_lines_among_others_behind_a_syslog_header(header):
 def test_address_that_a_segment_call_withholds_is_nobodys():
     (event,) = parsed([json.dumps(TRACK | {"context": {"ip": "0.0.0.0"}})])
     assert "ip" not in event
+
+
+def test_decoded_path_with_a_space_is_no_request_line():
+    (event,) = parsed([json.dumps(NGINX | {"request": "/files/my report"})])
+    assert event["action"] == "/files/my report"

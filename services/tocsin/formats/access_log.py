@@ -103,7 +103,8 @@ class AccessLog(Format):
 
         def finish(record: Any) -> Request:
             time = self._times[record.time] if is_local else record.time
-            target = record.target if " " in record.target else f"{record.verb or '-'} {record.target}"
+            has_method = " " in record.target and not record.target.startswith("/")
+            target = record.target if has_method else f"{record.verb or '-'} {record.target}"
             hops = f"{record.forwarded or ''},{record.peer}"
             return self._request(
                 time, target, record.user, self._client(hops), record.status, record.user_agent, record.session
