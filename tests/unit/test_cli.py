@@ -10,6 +10,7 @@ import pytest
 from tests.servers.deployment import TOCSIN
 from tests.servers.processes import free_port
 from tests.traffic import flow, login, office, staff, write_log
+from tests.ward import apart, readings, steady
 
 
 def tocsin(*arguments, **options):
@@ -168,3 +169,15 @@ def test_export_that_lists_the_newest_first_gives_the_same_results(tmp_path):
 
     assert sorted(results("findings", "id", *pages)) == sorted(results("findings", "id", forwards)) != []
     assert results("scores", "scores", *pages) == results("scores", "scores", forwards)[::-1]
+
+
+def test_readings_in_a_file_for_each_channel_give_the_same_results_as_in_order(tmp_path):
+    values = steady(220)
+    values[150:, 5:] *= 0.6
+    lines = [line for line in apart(readings(values)) if b"mean_pressure" not in line]
+    files = [write_log(tmp_path / f"{at}.json", lines[at::7][:: -1 if at % 2 else 1]) for at in range(7)]
+    ordered = tocsin("scan", write_log(tmp_path / "all.json", lines), "-o", "scores")[1].splitlines()
+    grouped = tocsin("scan", *files, "-o", "scores")[1].splitlines()
+    expected = [line for at in range(7) for line in ordered[at::7][:: -1 if at % 2 else 1]]
+    assert [json.loads(line)["scores"] for line in grouped] == [json.loads(line)["scores"] for line in expected]
+    assert "hypotension" in tocsin("scan", *files, "-o", "findings")[1]
