@@ -176,3 +176,9 @@ def test_a_recording_that_names_no_patient_takes_its_files_name(tmp_path):
     assert (first.patient, first.time.timestamp(), first.pulse) == ("bed1", 90, 71)
     assert len({event.patient for event in others}) == 2
     assert "patient" in cause("Time [s], HR, PULSE", "90,70,71")[1]
+
+
+@pytest.mark.parametrize("column", ["Patient Name", "PatientNo", "bed_id", "hadm_id", "icustay_id", "Encounter ID"])
+def test_a_wards_patients_are_told_apart(tmp_path, column):
+    (path := tmp_path / "ward.csv").write_text(f"time,PT,{column},HR,SpO2\n{NOON},12,a,70,97\n{NOON},12,b,140,90\n")
+    assert [event.patient for event in from_files(path)] == ["a", "b"]
