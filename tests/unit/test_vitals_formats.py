@@ -182,3 +182,8 @@ def test_a_recording_that_names_no_patient_takes_its_files_name(tmp_path):
 def test_a_wards_patients_are_told_apart(tmp_path, column):
     (path := tmp_path / "ward.csv").write_text(f"time,PT,{column},HR,SpO2\n{NOON},12,a,70,97\n{NOON},12,b,140,90\n")
     assert [event.patient for event in from_files(path)] == ["a", "b"]
+
+
+@pytest.mark.parametrize("other", ["ST|RR||APNEA", "NM|RR||800|ms", "NM|PR||160|msec"])
+def test_a_word_or_an_ecg_interval_does_not_cost_a_message_its_readings(other):
+    assert channels([oru("SpO2||71|%") + f"\rOBX|2|{other}"]) == [{"spo2": 71}]

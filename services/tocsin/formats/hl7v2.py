@@ -12,15 +12,13 @@ from tocsin.events.vitals import CHANNELS, DIASTOLIC, SYSTOLIC, Measure
 from tocsin.formats.outcomes import Ignored, NoRecord, Rejected, shown
 from tocsin.formats.parts import is_hl7
 from tocsin.formats.shapes import Decode, Format, Several
-from tocsin.formats.signals import Signals, channel_named
+from tocsin.formats.signals import PAIR, PAIRS, Signals, channel_named, is_interval
 from tocsin.formats.values import read_value
 from tocsin.formats.wall_clock import WallClock
 
 # Deleted, not obtained, and posted in error.
 _WITHDRAWN = ("D", "X", "W")
-# Systolic and diastolic pressure in one value, as in `120/80`.
-_PAIRS = ("85354-9", "55284-4", "35094-2", "BP", "NIBP", "NBP", "ABP")
-_PAIR = re.compile(r"\W?(\d+(?:\.\d+)?)\W?/\W?(\d+(?:\.\d+)?)")
+_WORDS = ("ST", "TX", "FT", "CE", "CWE", "CNE")
 _TIME = re.compile(r"(?:\d\d){4,6}(?:\d\d(?:\.\d+)?)?(?:[+-]\d{4})?")
 
 
@@ -37,6 +35,8 @@ def _value(segment: Any) -> float | None:
     try:
         value: float | None = read_value("", Measure, text, None) if text else None
     except ValueError as error:
+        if _part(segment, 2) in _WORDS:  # Such as APNEA or LEADS OFF.
+            return None
         raise Rejected(f"OBX-5 is {shown(text)}, but {error}") from None
     return value
 
@@ -47,8 +47,8 @@ def _measured(segment: Any) -> list[tuple[tuple[str, int], float | None]]:
     if _part(segment, 3, 3) not in ("LN", "MDC"):
         names.append(_part(segment, 3, 2))
     if named := next(filter(None, map(channel_named, names)), None):
-        return [(named, _value(segment))]
-    if any(name.upper() in _PAIRS for name in names) and len(segment) > 5 and (pair := _PAIR.match(str(segment(5)))):
+        return [] if is_interval(_part(segment, 6)) else [(named, _value(segment))]
+    if any(name.upper() in PAIRS for name in names) and len(segment) > 5 and (pair := PAIR.match(str(segment(5)))):
         return [
             ((CHANNELS[at], 99), float(text)) for at, text in zip((SYSTOLIC, DIASTOLIC), pair.groups(), strict=True)
         ]

@@ -39,6 +39,10 @@ _NAMED = {
     for rank, name in enumerate(f"{_CODES[channel]} {_LABELS[channel]}".split())
 }
 
+# Systolic and diastolic pressure in one value, as in `120/80`.
+PAIRS = ("85354-9", "55284-4", "35094-2", "ABP", "BP", "BLOODPRESSURE", "NIBP", "NBP")
+PAIR = re.compile(r"\W?(\d+(?:\.\d+)?)\W?/\W?(\d+(?:\.\d+)?)")
+
 Convert = Callable[[float], float]
 
 
@@ -103,6 +107,11 @@ def converter(channel: str, *spellings: str | None) -> Convert:
             return convert
     known = ", ".join(units.split()[0] for units in _UNITS_OF[channel])
     raise Rejected(f"{channel} is in {shown(stated[0])}, but the units that are read for it are {known}")
+
+
+def is_interval(unit: str) -> bool:
+    """In milliseconds, RR and PR are intervals of the ECG, and no rates."""
+    return _bare(unit) in ("ms", "msec", "264338")
 
 
 def native_value(value: float | None, convert: Convert) -> float | None:
