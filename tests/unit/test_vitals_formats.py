@@ -187,3 +187,19 @@ def test_a_wards_patients_are_told_apart(tmp_path, column):
 @pytest.mark.parametrize("other", ["ST|RR||APNEA", "NM|RR||800|ms", "NM|PR||160|msec"])
 def test_a_word_or_an_ecg_interval_does_not_cost_a_message_its_readings(other):
     assert channels([oru("SpO2||71|%") + f"\rOBX|2|{other}"]) == [{"spo2": 71}]
+
+
+def test_a_patient_with_no_arterial_line_is_read_by_the_cuff():
+    rows = [f"{NOON},p1,118,140", f"{NOON},p1,,70", f"{NOON},p1,0,70"]
+    assert channels(["time,patient,ABPSys,NBPSys", *rows]) == [{"systolic": 118}, {"systolic": 70}, {}]
+
+
+def test_both_pressures_in_one_column_are_read_and_an_ecg_interval_is_not():
+    header, rows = (
+        "time,patient,heart_rate,BP (mmHg),RR (ms)",
+        [f"{NOON},p1,70,{cell},800" for cell in ("70/40", "-/-")],
+    )
+    assert (
+        channels([header, *rows * 2]) == [{"heart_rate": 70, "systolic": 70, "diastolic": 40}, {"heart_rate": 70}] * 2
+    )
+    assert "120/80" in cause(header, rows[0], f"{NOON},p1,70,7040,800")[1]
