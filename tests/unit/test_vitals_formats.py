@@ -203,3 +203,9 @@ def test_both_pressures_in_one_column_are_read_and_an_ecg_interval_is_not():
         channels([header, *rows * 2]) == [{"heart_rate": 70, "systolic": 70, "diastolic": 40}, {"heart_rate": 70}] * 2
     )
     assert "120/80" in cause(header, rows[0], f"{NOON},p1,70,7040,800")[1]
+
+
+@pytest.mark.parametrize(("key", "name"), [("SpO2", "spo2"), ("MAP", "mean_pressure"), ("temp", "temperature")])
+def test_a_misnamed_channel_is_not_dropped_in_silence_beside_a_sound_one(key, name):
+    sound = WHO | {"heart_rate": 70}
+    assert cause(json.dumps(sound), json.dumps(sound | {key: 40}))[1].endswith(f"rename it to {name}")

@@ -11,13 +11,14 @@ from tocsin.events.vitals import CHANNELS
 from tocsin.formats.outcomes import Ignored, Rejected, shown
 from tocsin.formats.packing import require_subject
 from tocsin.formats.shapes import Field, Format, Shape, guard, native_fields, type_name
+from tocsin.formats.signals import channel_named
 
 OneEvent = TypeVar("OneEvent", bound=Event)
 
 _TYPES = {type_name(native): native for native in (Flow, Login, Click, Vitals)}
 _READ = Flow, Login, Vitals
 # A reading with only such keys would pass for one with no signal.
-_MISNAMED = ("HR", "hr", "heartRate", "SpO2", "SPO2", "SBP", "sbp")
+_MISNAMED = ("HR", "hr", "heartRate", "SpO2", "SPO2", "SBP", "sbp", "MAP", "map", "RR", "rr", "resp", "temp", "Temp")
 
 
 def _own_fields(native: type[Event]) -> tuple[Field, ...]:
@@ -83,8 +84,9 @@ class Native(Format):
         if isinstance(document.get("outcome"), str) and "time" in document and document.keys() & {"user", "ip"}:
             return _JSON[_stated(kind) or Login]
         if "patient" in document and "time" in document:
-            if document.keys().isdisjoint(CHANNELS) and any(document.get(key) is not None for key in _MISNAMED):
-                raise Rejected(f"the reading has none of the keys {', '.join(CHANNELS)}; rename its channels")
+            for key in _MISNAMED:
+                if document.get(key) is not None and (named := channel_named(key)) and named[0] not in document:
+                    raise Rejected(f"a native reading has no key {key}; rename it to {named[0]}")
             return _JSON[_stated(kind) or Vitals]
         if isinstance(kind, str) and kind in _TYPES:
             return _JSON[_stated(kind) or Flow]
