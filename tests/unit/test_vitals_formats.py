@@ -63,6 +63,7 @@ def test_a_reading_needs_a_patient_and_no_message_quotes_one(patient):
     [
         ("8310-5", 98.6, "[degF]", {"temperature": 37}),
         ("8310-5", 310.15, "K", {"temperature": 37}),
+        ("8310-5", 310.15, None, {"temperature": 37}),
         ("8310-5", 0, "[degF]", {}),
         ("8867-4", 70, "{beats}/min", {"heart_rate": 70}),
         ("8889-8", 1.5, "Hz", {"pulse": 90}),

@@ -43,6 +43,8 @@ _NAMED = {
 PAIRS = ("85354-9", "55284-4", "35094-2", "ABP", "BP", "BLOODPRESSURE", "NIBP", "NBP")
 PAIR = re.compile(r"\W?(\d+(?:\.\d+)?)\W?/\W?(\d+(?:\.\d+)?)")
 
+_ZERO_CELSIUS = 273.15
+
 Convert = Callable[[float], float]
 
 
@@ -55,7 +57,9 @@ def _from_fahrenheit(value: float) -> float:
 
 
 def _any_scale(value: float) -> float:
-    """No body is as hot as 70 °C, and none as cold as 70 °F."""
+    """No body is as hot as 70 °C, and none as cold as 70 °F or as hot as 273 °F."""
+    if value > _ZERO_CELSIUS:
+        return value - _ZERO_CELSIUS
     return _from_fahrenheit(value) if value > 70 else value
 
 
@@ -76,7 +80,7 @@ _UNITS_OF = {
     "temperature": {
         "cel c degc celsius degreesc degreescelsius 268192": _times(1),
         "degf f fahrenheit degreesf degreesfahrenheit 266560": _from_fahrenheit,
-        "k kelvin": lambda value: value - 273.15,
+        "k kelvin": lambda value: value - _ZERO_CELSIUS,
     },
     **dict.fromkeys(("systolic", "diastolic", "mean_pressure"), _PRESSURES),
 }
