@@ -50,6 +50,8 @@ def test_a_ward_reaches_the_clinical_route_and_no_other(deployment):
         receiver.shutdown()
     assert service.metric("tocsin_deliveries_total", channel="clinical.webhook") > 0
     assert service.metric("tocsin_deliveries_total", channel="webhook") == 0
+    assert service.metric("tocsin_clinical_incidents_total", severity="high") == 1
+    assert service.metric("tocsin_incidents_total", severity="high") == 0
     assert "name-" not in service.get("/metrics")[1] + service.log_path.read_text()
     assert len(deployment.json_lines("incidents", "--clinical", "-o", "incidents")) == 3
 

@@ -44,6 +44,9 @@ REFUSED_CALLS = Counter("tocsin_gateway_refused_calls", "Calls that the gateway 
 REACHABLE = Gauge("tocsin_gateway_reachable", "Whether the gateway reaches Kafka, and Redis", ["server"])
 
 STORED = Counter("tocsin_stored_findings", "Findings read by the notifier, as new or duplicate", ["outcome"])
-INCIDENTS = Counter("tocsin_incidents", "Incidents that opened at, or rose to, a severity", ["severity"])
+INCIDENTS = Counter("tocsin_incidents", "Security incidents that opened at, or rose to, a severity", ["severity"])
+CLINICAL_INCIDENTS = Counter(
+    "tocsin_clinical_incidents", "Incidents of patients that opened at, or rose to, a severity", ["severity"]
+)
 DELIVERIES = Counter("tocsin_deliveries", "Attempts to notify, as delivered or failed", ["channel", "outcome"])
 OUTBOX = Gauge("tocsin_outbox_pending", "Notifications not yet delivered", ["channel"])

@@ -11,7 +11,7 @@ from tocsin.adapters.sql import connect
 from tocsin.config import Settings
 from tocsin.errors import TocsinError
 from tocsin.findings import FORMAT_VERSION, Finding, Severity
-from tocsin.incidents.store import IncidentStore
+from tocsin.incidents.store import IncidentStore, is_clinical
 
 BATCH_FINDINGS = 2000
 BATCH_SECONDS = 0.05
@@ -30,6 +30,7 @@ class Notifier:
         self._topic_id = member.topics[name].id
         for severity in Severity:
             metrics.INCIDENTS.labels(severity)  # From 0, so that Prometheus sees the first one as a rise.
+            metrics.CLINICAL_INCIDENTS.labels(severity)
 
     @property
     def is_ready(self) -> bool:
@@ -49,7 +50,8 @@ class Notifier:
         metrics.STORED.labels("new").inc(recorded.new)
         metrics.STORED.labels("duplicate").inc(len(findings) - recorded.new)
         for incident in recorded.risen:
-            metrics.INCIDENTS.labels(incident.severity).inc()
+            counter = metrics.CLINICAL_INCIDENTS if is_clinical(incident) else metrics.INCIDENTS
+            counter.labels(incident.severity).inc()
 
     def _assign(self, partition: Partition, extent: Extent) -> int:
         """The database holds the true offset. Kafka's only shows the lag."""

@@ -28,6 +28,10 @@ class Recorded:
     """Each as it stood when it opened or became more severe."""
 
 
+def is_clinical(incident: Incident) -> bool:
+    return incident.subject.startswith(_PATIENT)
+
+
 class IncidentStore:
     def __init__(self, engine: sa.Engine, settings: Settings, *, lists_patients: bool = False) -> None:
         """It lists either the security incidents or those of patients."""
@@ -61,12 +65,12 @@ class IncidentStore:
 
     def _notifications(self, incident: Incident, finding: Finding, has_risen: bool) -> list[dict[str, Any]]:
         """A patient's incident may last a whole stay, so the clinical route hears of every finding."""
-        is_clinical = incident.subject.startswith(_PATIENT)
+        of_patient = is_clinical(incident)
         return [
             outbox_row(channel, incident, finding)
             for channel, least in self._routes.items()
-            if channel.startswith(CLINICAL) == is_clinical
-            and (is_clinical or has_risen)
+            if channel.startswith(CLINICAL) == of_patient
+            and (of_patient or has_risen)
             and finding.severity.rank >= least.rank
         ]
 
