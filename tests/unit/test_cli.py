@@ -181,3 +181,9 @@ def test_readings_in_a_file_for_each_channel_give_the_same_results_as_in_order(t
     expected = [line for at in range(7) for line in ordered[at::7][:: -1 if at % 2 else 1]]
     assert [json.loads(line)["scores"] for line in grouped] == [json.loads(line)["scores"] for line in expected]
     assert "hypotension" in tocsin("scan", *files, "-o", "findings")[1]
+
+
+@pytest.mark.parametrize(("column", "time", "warns"), [("t_s", 0, False), ("time", 45688.5, True)])
+def test_elapsed_time_is_not_taken_for_a_spreadsheets_date(column, time, warns):
+    errors = tocsin("parse", "-", input=f"{column},HR,SpO2\n{time},70,97\n45689,70,97\n".encode())[2]
+    assert ("dated 1970" in errors) == warns

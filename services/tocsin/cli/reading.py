@@ -9,12 +9,15 @@ from pathlib import Path
 from tocsin.cli.terminal import progress_bar
 from tocsin.config import InputSettings
 from tocsin.errors import TocsinError
+from tocsin.events import Vitals
 from tocsin.formats import kdd
 from tocsin.formats.batches import FileBatch, read_files
 from tocsin.formats.files import LogFile
 from tocsin.formats.outcomes import NoRecord
 
 REJECTS_SHOWN = 5
+# A spreadsheet's serial dates from 1982 to 2119.
+FIRST_SERIAL, LAST_SERIAL = 30_000, 80_000
 
 
 @dataclass
@@ -22,6 +25,9 @@ class _Account:
     usable: bool = False
     has_header: bool = False
     first_fault: str | None = None
+    early: int = 0
+    is_elapsed: bool = False
+    """Its readings count from the start of a recording."""
 
     def fault(self, file: LogFile) -> str | None:
         """Why nothing could be made of the file. A header with no rows is a quiet log, not a fault."""
@@ -57,7 +63,10 @@ class FileReading:
         self._counts.update(accepted=part.accepted, clamped=part.clamped)
         for stream, batch in part.batches.items():
             if stream != kdd.NAME:
-                self._counts["early"] += int((batch.events["time"] < 365 * 86400).sum())
+                early = batch.events["time"][batch.events["time"] < 365 * 86400]
+                account.early += len(early)
+                if stream == Vitals.stream:
+                    account.is_elapsed |= bool(((early < FIRST_SERIAL) | (early > LAST_SERIAL)).any())
         for line, skip in part.skips:
             outcome = "rejected" if skip.rejected else "ignored"
             self._counts[outcome] += 1
@@ -80,7 +89,7 @@ class FileReading:
             self.say(f"{rejected - REJECTS_SHOWN:,} more were rejected; `tocsin parse` explains each.")
         if self._first_ignored and not accepted:
             self.say(f"warning: no event was read, so nothing was checked. {self._first_ignored}")
-        if early := self._counts["early"]:
+        if early := sum(account.early for account in self._accounts.values() if not account.is_elapsed):
             self.say(f"warning: {early:,} events are dated 1970. If a spreadsheet saved the times, save them as text.")
         if clamped := self._counts["clamped"]:
             self.say(
