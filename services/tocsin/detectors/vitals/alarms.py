@@ -10,7 +10,7 @@ from tocsin.detectors.vitals.series import Floats, paced
 from tocsin.detectors.vitals.signs import N_SIGNS
 from tocsin.events import Bytes, Row, Rows
 from tocsin.events.rows import STAMP
-from tocsin.events.vitals import MAX_DEVICE_BYTES, MAX_PATIENT_BYTES, PRESSURE, PULSE, SENSORS
+from tocsin.events.vitals import MAX_DEVICE_BYTES, MAX_PATIENT_BYTES, PRESSURE, PULSE, SENSORS, SPO2
 from tocsin.methods.compiled import uncounted
 from tocsin.methods.msgpack import read_text
 
@@ -24,6 +24,8 @@ FAULT, SILENT, DETERIORATION = 1, 2, 4
 SPIKE_READINGS, WAIT_SECONDS = 3, 300
 # A sensor is missed once it has given so many readings.
 EXPECTED_AFTER = 5
+# The model has learnt only of SpO2 that reads too low. No rounding or noise takes a true one above this.
+IMPOSSIBLE_SPO2 = 105
 MOST_PER_EVENT = 2 * N_SENSORS + N_SIGNS + 1
 
 
@@ -210,6 +212,8 @@ def _judge(alarms: Row, batch: Judged, event: int, limits: Row, outbox: Outbox) 
             continue
         own, bit = alarms.sensors[sensor], 1 << outcome.lane
         score, kind = _verdict(probabilities, sensor)
+        if sensor == SPO2 and features.blocks[sensor].value > IMPOSSIBLE_SPO2:
+            score, kind = 1.0, OFFSET
         threshold = batch.thresholds[1 if own.faulty & bit else 0]
         is_faulty, time = score >= threshold, own.heard[0].time
         own.faulty = own.faulty | bit if is_faulty else own.faulty & ~bit
