@@ -212,5 +212,5 @@ def test_the_papers_model_can_be_chosen():
 
 @pytest.mark.parametrize(("end", "kind"), [(151, "spike"), (190, "offset")])
 def test_an_impossible_saturation_is_a_fault(end, kind):
-    (summary,) = summaries(readings(altered(SPO2, lambda *_: 127, end=end)))
+    (summary,) = summaries(readings(altered(SPO2, lambda *_: 127, end=end, length=190)))
     assert summary.startswith(f"The spo2 sensor of bed-7 looks faulty ({kind})")

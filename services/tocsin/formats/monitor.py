@@ -21,10 +21,11 @@ _ELAPSED = {
     **dict.fromkeys(("t_min", "time_min", "elapsed_min", "minute", "minutes"), 60),
     **dict.fromkeys(("t_h", "time_h", "hour", "hours", "iculos"), 3600),
 }
+_HOLDERS = "patient subject mrn pid pat pt stay icustay patientunitstay hadm encounter admission case bed"
 # A column that is missed here would make one patient of a whole ward. The earlier wins.
 _PATIENTS = [
     f"{word}{gap}{ending}"
-    for word in "patient subject mrn pid pat pt stay icustay patientunitstay hadm encounter admission case bed".split()
+    for word in _HOLDERS.split()
     for ending in ("", "id", "identifier", "no", "nr", "num", "number", "mrn", "name", "label")
     for gap in ("", "_")
     if ending or word not in ("pat", "pt", "stay", "admission")  # PT is also a clotting time.
