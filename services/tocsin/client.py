@@ -15,13 +15,13 @@ from kafka.errors import KafkaError
 
 from tocsin.config import KafkaSettings, Settings
 from tocsin.errors import Unavailable
-from tocsin.events import Event, Flow, Login, Vitals
+from tocsin.events import Click, Event, Flow, Login, Vitals
 from tocsin.formats.native import checked
 
 if TYPE_CHECKING:
     from tocsin.node import Node
 
-__all__ = ["Flow", "Login", "Node", "Producer", "Unavailable", "Vitals"]
+__all__ = ["Click", "Flow", "Login", "Node", "Producer", "Unavailable", "Vitals"]
 
 MAX_UNACKNOWLEDGED = 20_000
 

@@ -20,11 +20,11 @@ def test_generated_tables_are_current():
 def test_every_rule_and_command_is_described():
     rules = {
         name
-        for section in (Settings().network, Settings().logins, Settings().vitals)
+        for section in (Settings().network, Settings().logins, Settings().clicks, Settings().vitals)
         for name, rule in section
         if isinstance(rule, Rule)
     }
-    text = "".join((DOCS / f"{page}.md").read_text() for page in ("rules", "logins", "vitals"))
+    text = "".join((DOCS / f"{page}.md").read_text() for page in ("rules", "logins", "clicks", "vitals"))
     assert set(re.findall(r"^\| `(\w+)` \|", text, re.MULTILINE)) == rules
     described = re.findall(r"^\| `tocsin (\w+)", (DOCS / "commands.md").read_text(), re.MULTILINE)
     assert set(described) == set(typer.main.get_command(app).commands)

@@ -13,9 +13,10 @@ PORTS = {
     "notifier": 9473,
     "logins": 9474,
     "gateway": 9475,
+    "clicks": 9476,
     "vitals": 9477,
 }
-STREAMS = ("network", "logins", "vitals")
+STREAMS = ("network", "logins", "clicks", "vitals")
 
 
 def _openers(name: str, settings: Settings) -> dict[str, Opener]:

@@ -9,6 +9,7 @@ from pydantic import Field, HttpUrl, Secret, SecretStr, ValidationError, model_v
 from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
 
 from tocsin.config.base import Listed, Names, Section, TopicName
+from tocsin.config.clicks import ClickSettings
 from tocsin.config.gateway import GatewaySettings
 from tocsin.config.input import InputSettings
 from tocsin.config.logins import BANKING, LoginSettings
@@ -118,6 +119,7 @@ class Settings(BaseSettings):
     input: InputSettings = InputSettings()
     network: NetworkSettings = NetworkSettings()
     logins: LoginSettings = LoginSettings()
+    clicks: ClickSettings = ClickSettings()
     vitals: VitalsSettings = VitalsSettings()
     state: StateSettings = StateSettings()
     models: ModelSettings = ModelSettings()

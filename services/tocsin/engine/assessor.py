@@ -13,7 +13,7 @@ from tocsin.config import Settings
 from tocsin.detectors.contract import View
 from tocsin.detectors.entities import WAYS, last_seen
 from tocsin.detectors.logins import SOURCE, USER, VIEWS
-from tocsin.detectors.logins.keys import ENTITY_KEYS, source_hashes
+from tocsin.detectors.subjects import ENTITY_KEYS, source_hashes
 from tocsin.engine.bundles import Bundle
 from tocsin.engine.checkpoints import Checkpoint
 from tocsin.engine.pipeline import Result, detect
@@ -25,7 +25,7 @@ from tocsin.events.logins import FAILURE
 from tocsin.findings import Reason
 from tocsin.formats.login_rows import LoginPacker
 
-CONSULTED = tuple(view for view in VIEWS if view.key_hashes in ENTITY_KEYS)
+CONSULTED = tuple(view for view in VIEWS if view.stream == Login.stream and view.key_hashes in ENTITY_KEYS)
 """The views of an account or an address. That of the whole site says nothing about one success."""
 
 DAY = 86400

@@ -4,9 +4,11 @@ from collections.abc import Callable
 
 from tocsin.config import InputSettings
 from tocsin.errors import TocsinError
-from tocsin.events import Flow, Login, Vitals
+from tocsin.events import Click, Flow, Login, Vitals
+from tocsin.formats.access_log import AccessLog
 from tocsin.formats.auth0 import Auth0
 from tocsin.formats.aws_vpc import AwsVpc
+from tocsin.formats.click_rows import ClickPacker
 from tocsin.formats.ecs import Ecs
 from tocsin.formats.entra import Entra
 from tocsin.formats.fhir import Fhir
@@ -19,7 +21,9 @@ from tocsin.formats.monitor import Monitor
 from tocsin.formats.native import Native
 from tocsin.formats.okta import Okta
 from tocsin.formats.packing import Packer
+from tocsin.formats.segment import Segment
 from tocsin.formats.shapes import Format
+from tocsin.formats.snowplow import Snowplow
 from tocsin.formats.sshd import Sshd
 from tocsin.formats.suricata import Suricata
 from tocsin.formats.vitals_rows import VitalsPacker
@@ -39,7 +43,10 @@ def formats(settings: InputSettings, latest: Callable[[], float], title: str | N
         Zeek(),
         Suricata(),
         AwsVpc(),
+        Segment(),
+        Snowplow(),
         Sshd(clock),
+        AccessLog(settings.clicks),
         Fhir(settings.timezone),
         Hl7(clock),
         Monitor(title),
@@ -53,4 +60,9 @@ def formats(settings: InputSettings, latest: Callable[[], float], title: str | N
 
 
 def packers(settings: InputSettings) -> dict[str, Packer]:
-    return {Flow.stream: FlowPacker(), Login.stream: LoginPacker(settings), Vitals.stream: VitalsPacker()}
+    return {
+        Flow.stream: FlowPacker(),
+        Login.stream: LoginPacker(settings),
+        Click.stream: ClickPacker(settings),
+        Vitals.stream: VitalsPacker(),
+    }

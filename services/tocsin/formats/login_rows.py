@@ -6,15 +6,14 @@ from typing import Any
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 from tocsin.config import InputSettings
 from tocsin.events import LOGIN, Batch, Bytes, Row, Rows
 from tocsin.events.logins import MACHINE, PASSWORDLESS, PROXY, UNKNOWN_USER
-from tocsin.events.rows import ABSENT
 from tocsin.formats.codes import CODES, LARGEST_EPOCH, Codes
 from tocsin.formats.identities import Identities, digest, is_machine
-from tocsin.formats.packing import encode_timed, finish, require_codes, require_subject
+from tocsin.formats.packing import require_codes, require_subject
+from tocsin.formats.subjects import hash_text, pack_rows
 from tocsin.methods.compiled import compiled, uncounted
 from tocsin.methods.hashing import short_hash
 from tocsin.methods.msgpack import (
@@ -25,32 +24,7 @@ from tocsin.methods.msgpack import (
     read_ipv4,
     read_number,
     read_text,
-    word_code,
-    words,
 )
-
-_ABSENT_WORDS = words(dict.fromkeys(sorted(ABSENT), 0))
-_SPACE, _ZERO, _NINE, _DOT, _UNDERSCORE = b" 09._"
-_LEFT = np.dtype([("time", "?"), ("ip", "?")])
-
-
-@compiled
-def _hash_text(data: Bytes, at: int, skips_versions: bool) -> tuple[int, int]:
-    """0 for a text that stands for no value."""
-    start, end = read_text(data, at)
-    after, hashed = end, np.uint64(0)
-    if start < 0:
-        return short_hash(1, big_endian(data, at, end - at)), after  # A number.
-    while start < end and data[start] <= _SPACE:
-        start += 1
-    while start < end and data[end - 1] <= _SPACE:
-        end -= 1
-    if word_code(data, start, end, _ABSENT_WORDS) == 0:
-        return 0, after
-    for byte in data[start:end]:
-        if not (skips_versions and (_ZERO <= byte <= _NINE or byte in (_DOT, _UNDERSCORE))):
-            hashed = (hashed ^ np.uint64(byte)) * np.uint64(0x100000001B3)
-    return short_hash(0, hashed), after
 
 
 @compiled
@@ -73,9 +47,9 @@ def _fill_numbers(data: Bytes, at: int, row: Row) -> int:
 def _fill_texts(data: Bytes, at: int, row: Row) -> int:
     row.text_start = at
     at = read_text(data, at)[1]
-    row.session, at = _hash_text(data, at, False)
-    row.device, at = _hash_text(data, at, False)
-    row.agent, at = _hash_text(data, at, True)  # A browser that has updated itself is the same browser.
+    row.session, at = hash_text(data, at, False)
+    row.device, at = hash_text(data, at, False)
+    row.agent, at = hash_text(data, at, True)  # A browser that has updated itself is the same browser.
     start, at = read_text(data, at)
     row.country = short_hash(at - start, big_endian(data, start, min(at - start, 8))) if start < at else 0
     row.keystrokes = array_length(data, at)
@@ -104,11 +78,6 @@ def _account(identities: Identities, is_shown: bool, text: str) -> msgspec.Raw:
     return msgspec.Raw(msgspec.msgpack.encode((digest(name), is_machine(name), name if is_shown else None)))
 
 
-def _have_subjects(rows: Rows) -> NDArray[np.bool_]:
-    named: NDArray[np.bool_] = (rows["user"][:, 0] | rows["ip"][:, 0] | rows["ip"][:, 1]) != 0
-    return named
-
-
 class LoginPacker:
     def __init__(self, settings: InputSettings) -> None:
         identities = Identities(settings)
@@ -132,13 +101,7 @@ class LoginPacker:
             )
             for one in logins
         ]  # fmt: skip
-        data = encode_timed(values)
-        rows, lefts = np.zeros(len(logins), LOGIN), np.empty(len(logins), _LEFT)
-        _fill(data, rows, lefts)
-        finish(rows, lefts, logins)
-        if not _have_subjects(rows).all():
-            raise ValueError("a login has no subject")
-        return Batch(rows, texts=data)
+        return pack_rows(logins, values, LOGIN, _fill)
 
     def check(self, login: Any) -> None:
         require_codes(login, ("outcome", "ip"))

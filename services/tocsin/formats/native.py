@@ -8,7 +8,7 @@ from msgspec.structs import astuple
 
 from tocsin.events import Click, Event, Flow, Login, Vitals
 from tocsin.events.vitals import CHANNELS
-from tocsin.formats.outcomes import Ignored, Rejected, shown
+from tocsin.formats.outcomes import Rejected, shown
 from tocsin.formats.packing import require_subject
 from tocsin.formats.shapes import Field, Format, Shape, guard, native_fields, type_name
 from tocsin.formats.signals import channel_named
@@ -16,7 +16,6 @@ from tocsin.formats.signals import channel_named
 OneEvent = TypeVar("OneEvent", bound=Event)
 
 _TYPES = {type_name(native): native for native in (Flow, Login, Click, Vitals)}
-_READ = Flow, Login, Vitals
 # A reading with only such keys would pass for one with no signal.
 _MISNAMED = ("HR", "hr", "heartRate", "SpO2", "SPO2", "SBP", "sbp", "MAP", "map", "RR", "rr", "resp", "temp", "Temp")
 
@@ -31,8 +30,6 @@ def _stated(kind: Any) -> type[Event] | None:
         return None
     if not isinstance(kind, str) or kind not in _TYPES:
         raise Rejected(f"type is {shown(kind)}, but an event's is one of {', '.join(_TYPES)}")
-    if _TYPES[kind] not in _READ:
-        raise Ignored(f"no detector reads {kind} events")
     return _TYPES[kind]
 
 
@@ -46,6 +43,8 @@ def _json(native: type[Event]) -> Shape:
     guards = [guard(("type",), [type_name(native)], required=False)]
     if native is not Flow:
         guards.append(guard(("src_ip",), [None], required=False))
+    if native is Click:
+        guards.append(guard(("outcome",), [None], required=False))
     if native is Vitals:
         guards += [guard((key,), [None], required=False) for key in ("outcome", *_MISNAMED)]
     return Shape(_own_fields(native), tuple(guards), native=native)
@@ -69,7 +68,7 @@ class Native(Format):
     name = "native"
     tables = tuple(
         Shape((Field("type", ("type",), str), *_own_fields(native)), finish=partial(_row, native), native=native)
-        for native in _READ
+        for native in _TYPES.values()
     )
     unset = ""
 
@@ -83,6 +82,8 @@ class Native(Format):
             return _JSON[_stated(kind) or Flow]
         if isinstance(document.get("outcome"), str) and "time" in document and document.keys() & {"user", "ip"}:
             return _JSON[_stated(kind) or Login]
+        if isinstance(document.get("action"), str) and "time" in document and document.keys() & {"user", "ip"}:
+            return _JSON[_stated(kind) or Click]
         if "patient" in document and "time" in document:
             for key in _MISNAMED:
                 if document.get(key) is not None and (named := channel_named(key)) and named[0] not in document:

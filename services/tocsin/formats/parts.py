@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from tocsin.formats import parcels
+from tocsin.formats import parcels, segment
 
 _BOM = b"\xef\xbb\xbf"
 # Event Hubs and Microsoft Graph.
@@ -75,6 +75,8 @@ def split(record: bytes) -> list[bytes]:
         if _BATCH.match(text):
             members = _decode_object(text)
             text = bytes(next(members[key] for key in _BATCH_KEYS if key in members))
+        elif text[:1] == b"{" and b'"batch"' in text and (calls := segment.calls_of_batch(text)):
+            return calls
         if text[:1] == b"{" and _BUNDLE.search(text):
             return _resources(text)
         if text[:1] == b"[":

@@ -1,18 +1,21 @@
 """Logins, seen from the account, from the address and across the site."""
 
+import math
+
 from tocsin.detectors.contract import View
 from tocsin.detectors.logins import familiarity, keys, site_fold, source_fold, typing_fold, user_fold
 from tocsin.detectors.logins.site import SiteDetector
 from tocsin.detectors.logins.source import SourceDetector
 from tocsin.detectors.logins.typing import TypingDetector, are_typed
 from tocsin.detectors.logins.user import UserDetector
+from tocsin.detectors.subjects import source_hashes, user_hashes
 from tocsin.events import LOGIN
 
 USER = View(
     "logins",
     "logins-user",
     LOGIN,
-    keys.user_hashes,
+    user_hashes,
     UserDetector,
     user_fold.FEATURES,
     "login",
@@ -20,12 +23,13 @@ USER = View(
     false_positives=0.003,
     selects=keys.name_an_account,
     census=familiarity.census,
+    census_features={name: math.nan for name in familiarity.DESCRIPTIONS if name.endswith("_crowd")},
 )
 SOURCE = View(
     "logins",
     "logins-source",
     LOGIN,
-    keys.source_hashes,
+    source_hashes,
     SourceDetector,
     source_fold.FEATURES,
     selects=keys.are_attempts,
@@ -40,7 +44,5 @@ SITE = View(
     selects=keys.are_named_attempts,
     reads_texts=False,
 )
-TYPING = View(
-    "logins", "logins-typing", LOGIN, keys.user_hashes, TypingDetector, typing_fold.FEATURES, selects=are_typed
-)
+TYPING = View("logins", "logins-typing", LOGIN, user_hashes, TypingDetector, typing_fold.FEATURES, selects=are_typed)
 VIEWS = USER, SOURCE, SITE, TYPING
