@@ -63,6 +63,7 @@ def test_a_reading_needs_a_patient_and_no_message_quotes_one(patient):
     [
         ("8310-5", 98.6, "[degF]", {"temperature": 37}),
         ("8310-5", 310.15, "K", {"temperature": 37}),
+        ("8310-5", 310.15, None, {"temperature": 37}),
         ("8310-5", 0, "[degF]", {}),
         ("8867-4", 70, "{beats}/min", {"heart_rate": 70}),
         ("8889-8", 1.5, "Hz", {"pulse": 90}),
@@ -176,3 +177,36 @@ def test_a_recording_that_names_no_patient_takes_its_files_name(tmp_path):
     assert (first.patient, first.time.timestamp(), first.pulse) == ("bed1", 90, 71)
     assert len({event.patient for event in others}) == 2
     assert "patient" in cause("Time [s], HR, PULSE", "90,70,71")[1]
+
+
+@pytest.mark.parametrize("column", ["Patient Name", "PatientNo", "bed_id", "hadm_id", "icustay_id", "Encounter ID"])
+def test_a_wards_patients_are_told_apart(tmp_path, column):
+    (path := tmp_path / "ward.csv").write_text(f"time,PT,{column},HR,SpO2\n{NOON},12,a,70,97\n{NOON},12,b,140,90\n")
+    assert [event.patient for event in from_files(path)] == ["a", "b"]
+
+
+@pytest.mark.parametrize("other", ["ST|RR||APNEA", "NM|RR||800|ms", "NM|PR||160|msec"])
+def test_a_word_or_an_ecg_interval_does_not_cost_a_message_its_readings(other):
+    assert channels([oru("SpO2||71|%") + f"\rOBX|2|{other}"]) == [{"spo2": 71}]
+
+
+def test_a_patient_with_no_arterial_line_is_read_by_the_cuff():
+    rows = [f"{NOON},p1,118,140", f"{NOON},p1,,70", f"{NOON},p1,0,70"]
+    assert channels(["time,patient,ABPSys,NBPSys", *rows]) == [{"systolic": 118}, {"systolic": 70}, {}]
+
+
+def test_both_pressures_in_one_column_are_read_and_an_ecg_interval_is_not():
+    header, rows = (
+        "time,patient,heart_rate,BP (mmHg),RR (ms)",
+        [f"{NOON},p1,70,{cell},800" for cell in ("70/40", "-/-")],
+    )
+    assert (
+        channels([header, *rows * 2]) == [{"heart_rate": 70, "systolic": 70, "diastolic": 40}, {"heart_rate": 70}] * 2
+    )
+    assert "120/80" in cause(header, rows[0], f"{NOON},p1,70,7040,800")[1]
+
+
+@pytest.mark.parametrize(("key", "name"), [("SpO2", "spo2"), ("MAP", "mean_pressure"), ("temp", "temperature")])
+def test_a_misnamed_channel_is_not_dropped_in_silence_beside_a_sound_one(key, name):
+    sound = WHO | {"heart_rate": 70}
+    assert cause(json.dumps(sound), json.dumps(sound | {key: 40}))[1].endswith(f"rename it to {name}")

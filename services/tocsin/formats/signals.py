@@ -39,6 +39,12 @@ _NAMED = {
     for rank, name in enumerate(f"{_CODES[channel]} {_LABELS[channel]}".split())
 }
 
+# Systolic and diastolic pressure in one value, as in `120/80`.
+PAIRS = ("85354-9", "55284-4", "35094-2", "ABP", "BP", "BLOODPRESSURE", "NIBP", "NBP")
+PAIR = re.compile(r"\W?(\d+(?:\.\d+)?)\W?/\W?(\d+(?:\.\d+)?)")
+
+_ZERO_CELSIUS = 273.15
+
 Convert = Callable[[float], float]
 
 
@@ -51,7 +57,9 @@ def _from_fahrenheit(value: float) -> float:
 
 
 def _any_scale(value: float) -> float:
-    """No body is as hot as 70 °C, and none as cold as 70 °F."""
+    """No body is as hot as 70 °C, and none as cold as 70 °F or as hot as 273 °F."""
+    if value > _ZERO_CELSIUS:
+        return value - _ZERO_CELSIUS
     return _from_fahrenheit(value) if value > 70 else value
 
 
@@ -72,7 +80,7 @@ _UNITS_OF = {
     "temperature": {
         "cel c degc celsius degreesc degreescelsius 268192": _times(1),
         "degf f fahrenheit degreesf degreesfahrenheit 266560": _from_fahrenheit,
-        "k kelvin": lambda value: value - 273.15,
+        "k kelvin": lambda value: value - _ZERO_CELSIUS,
     },
     **dict.fromkeys(("systolic", "diastolic", "mean_pressure"), _PRESSURES),
 }
@@ -103,6 +111,11 @@ def converter(channel: str, *spellings: str | None) -> Convert:
             return convert
     known = ", ".join(units.split()[0] for units in _UNITS_OF[channel])
     raise Rejected(f"{channel} is in {shown(stated[0])}, but the units that are read for it are {known}")
+
+
+def is_interval(unit: str) -> bool:
+    """In milliseconds, RR and PR are intervals of the ECG, and no rates."""
+    return _bare(unit) in ("ms", "msec", "264338")
 
 
 def native_value(value: float | None, convert: Convert) -> float | None:
