@@ -77,7 +77,7 @@ def test_real_captures_raise_their_attacks_and_no_more(data, capture, host, expe
         ("zeek-corelight/conn.json", 1, 0),
         ("zeek-kafka-tagged/metron_tagged.log", 3, 0),
         ("suricata-eve/beats_eve-small.log", 1, 0),
-        ("kafka-envelopes/constructed_fluentbit.ndjson", 4, 2),
+        ("kafka-envelopes/constructed_fluentbit.ndjson", 6, 0),
     ],
 )
 def test_other_projects_samples(data, sample, accepted, rejected):
