@@ -269,8 +269,9 @@ def test_name_of_an_account_that_does_not_exist_stays_out_of_findings_and_texts(
     assert shown.findings[0].evidence[-1].event.user == "hunter2"
 
 
-def test_keystrokes_are_never_evidence():
-    (finding,) = alerts(failures(3, keystrokes=[91.5, 120.25]))
+def test_keystrokes_and_cookies_are_never_evidence():
+    (finding,) = alerts(failures(3, keystrokes=[91.5, 120.25], device="c00c1e" * 6, session="5e55" * 8))
+    assert (finding.evidence[-1].event.device, finding.evidence[-1].event.session) == ("c00c1ec0…", "5e555e55…")
     assert b"91.5" not in msgspec.json.encode(finding)
 
 

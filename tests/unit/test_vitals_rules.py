@@ -117,6 +117,10 @@ def test_a_sustained_sign_is_a_deterioration_and_a_brief_one_is_not(values, sign
     assert summaries(readings(values), "patient_deterioration") == []
 
 
+def test_a_temperature_that_no_body_has_is_no_fever():
+    assert summaries(readings(altered(TEMPERATURE, plus(61))), "patient_deterioration") == []
+
+
 def test_a_patient_who_slides_into_shock_has_no_faulty_sensor():
     values, course = steady(260), np.clip((np.arange(260) - 150) / 60, 0, 1)[:, None]
     values[:, RATES] += 35 * course

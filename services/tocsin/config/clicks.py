@@ -34,7 +34,7 @@ class ClickInput(Section):
         default=["play", "playback start", "stream id", "listen"], description="The same for plays of a track or video"
     )
     crawlers: Names = Field(
-        default=["bot/", "bot-", "bot;", "bot)", "crawler", "spider", "slurp", "+http", "facebookexternalhit"],
+        default=["bot/", "bot-", "bot;", "crawler", "spider", "slurp", "+http", "facebookexternalhit"],
         description="A user agent that holds one of these declares a crawler",
     )
 

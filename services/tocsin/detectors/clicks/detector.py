@@ -15,6 +15,7 @@ from tocsin.detectors.clicks.habits import CONTEXT, KINDS
 from tocsin.detectors.clicks.profile import PROFILE, VISIT
 from tocsin.detectors.contract import Decision, Driver, Observation, Scores
 from tocsin.detectors.entities import Entities, Located
+from tocsin.detectors.evidence import cite
 from tocsin.detectors.subjects import source_keys, source_name
 from tocsin.detectors.wording import about, counted
 from tocsin.events import Batch, Click, Row, Rows, to_clicks
@@ -186,7 +187,7 @@ def _scores(scores: Scores | None, against: int, count: int) -> NDArray[np.float
 
 
 def _cite(batch: Batch) -> list[Evidence]:
-    return list(map(Evidence, to_clicks(batch), batch.origins()))
+    return cite(to_clicks(batch), batch)
 
 
 def _entities(user: object, ip: NDArray[np.uint64]) -> dict[str, str]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from tocsin.detectors.evidence import cite
 from tocsin.detectors.subjects import source_name
 from tocsin.events import Batch, Login, Row, Rows, to_logins
 from tocsin.events.rows import ADDRESS, STAMP
@@ -54,7 +55,6 @@ class Trigger:
     fired: int
     features: dict[str, float]
     login: Login
-    """Without its keystrokes, which say something about the password."""
     address: tuple[int, int]
     cited: Evidence
     earlier: list[Evidence | None]
@@ -114,7 +114,7 @@ class Trigger:
 
 
 def _cite(batch: Batch) -> list[Evidence]:
-    return list(map(Evidence, to_logins(batch), batch.origins()))
+    return cite(to_logins(batch), batch)
 
 
 def triggers(batch: Batch, features: Rows, fired: NDArray[np.uint16], traces: Rows | None = None) -> Iterator[Trigger]:
@@ -135,6 +135,5 @@ def triggers(batch: Batch, features: Rows, fired: NDArray[np.uint16], traces: Ro
         filled.tolist(),
         strict=True,
     ):
-        cited.event.keystrokes = None
         trail = [next(earlier) if is_filled else None for is_filled in slots]
         yield Trigger(position, bits, dict(zip(names, values, strict=True)), cited.event, ip, cited, trail)

@@ -17,6 +17,7 @@ N_SIGNS, N_SENSORS = len(SIGNS), len(SENSORS)
 
 OPEN_LINE_MMHG = 10
 """A mean pressure up to this is that of a line open to the air."""
+HOTTEST_BODY = 47
 RATES_AGREE = 0.2
 USUAL_SECONDS = 3 * 3600
 # A sensor vouches for another only so long after its value last changed.
@@ -69,6 +70,8 @@ def _shows(condition: Row, sign: int, sensor: int, bound: float, time: float) ->
         )
     if sign == HYPOTENSION:
         return bool(OPEN_LINE_MMHG < value <= bound)
+    if sign == FEVER:
+        return bool(bound <= value <= HOTTEST_BODY)
     return bool(value <= bound if sign in (HYPOXAEMIA, BRADYCARDIA) else value >= bound)
 
 
