@@ -7,7 +7,7 @@ from bytewax.dataflow import Dataflow
 
 from benchmarks.peers import bytewax_host, job
 from tocsin.config import Settings
-from tocsin.detectors.catalogue import VIEWS
+from tocsin.detectors.network import VIEWS
 from tocsin.engine.library import Library
 from tocsin.engine.pipeline import detect
 from tocsin.events import Batch, Source
