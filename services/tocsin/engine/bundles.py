@@ -24,6 +24,8 @@ GOLDEN_TOLERANCE = 1e-3
 DRIVERS = 3
 # Some graphs make an array of every row by every stored example.
 ROWS_PER_CALL = 4096
+# Wide rows go in smaller calls, which stay in the processor's cache.
+CELLS_PER_CALL = 100_000
 
 Matrix = NDArray[np.float32]
 
@@ -46,7 +48,8 @@ class Graph:
         self._session = onnxruntime.InferenceSession(onnx, options, providers=["CPUExecutionProvider"])
 
     def __call__(self, matrix: Matrix) -> Matrix:
-        parts = (matrix[start : start + ROWS_PER_CALL] for start in range(0, len(matrix), ROWS_PER_CALL))
+        rows = min(ROWS_PER_CALL, CELLS_PER_CALL // matrix.shape[1])
+        parts = (matrix[start : start + rows] for start in range(0, len(matrix), rows))
         return np.concatenate([self._session.run(["probabilities"], {"features": part})[0] for part in parts])
 
 
